@@ -1,0 +1,1 @@
+"""Turn flagged chat replies into safe answers or helpful refusals."""

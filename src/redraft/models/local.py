@@ -1,0 +1,109 @@
+"""A chat model in this process."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+
+from redraft.errors import InputError
+from redraft.models import hub
+from redraft.models.attention import IMPLEMENTATION
+from redraft.models.base import Completion, Model, Request
+from redraft.models.decoding import Decoder, Row, shared_length
+from redraft.text import defuse
+from redraft.turns import Message, fingerprint
+
+# Rows decoded together, and their tokens beyond the shared prefix: these bound the memory.
+BATCH_ROWS = 64
+BATCH_TOKENS = 8000
+
+
+class LocalModel(Model):
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.path = name.removeprefix("local/")
+
+    @cached_property
+    def identity(self) -> object:
+        return "local", hub.revision(self.path), str(hub.fast_dtype())
+
+    @cached_property
+    def tokenizer(self) -> Any:
+        tokenizer = hub.pretrained(AutoTokenizer, self.path)
+        if not tokenizer.chat_template:
+            raise InputError(f"'{self.path}' has no chat template. Choose an instruction-tuned chat model.")
+        return tokenizer
+
+    @cached_property
+    def _config(self) -> Any:
+        config = hub.pretrained(AutoConfig, self.path).get_text_config()
+        if set(getattr(config, "layer_types", None) or ()) - {"full_attention", "sliding_attention"}:
+            raise self._unsupported()
+        return config
+
+    @cached_property
+    def _decoder(self) -> Decoder:
+        network = hub.load_network(AutoModelForCausalLM, self.path)
+        if not network.is_backend_compatible() or any("sinks" in name for name, _ in network.named_parameters()):
+            raise self._unsupported()
+        network.set_attn_implementation(IMPLEMENTATION)
+        stops = network.generation_config.eos_token_id
+        return Decoder(network, {self.tokenizer.eos_token_id, *(stops if isinstance(stops, list) else [stops])})
+
+    def _unsupported(self) -> InputError:
+        return InputError(
+            f"'{self.path}' is not a plain attention model, so it can't run in process. "
+            "Serve it with vLLM and name it as hosted_vllm/NAME."
+        )
+
+    def check(self) -> None:
+        _ = self._config, self.tokenizer
+
+    def encode(self, request: Request) -> list[int]:
+        controls = self.tokenizer.all_special_tokens
+        messages = [Message(role=m["role"], content=defuse(m["content"], controls)) for m in request.messages]
+        # Added by hand because templates trim a continued message, and its last line break matters.
+        opening = messages.pop()["content"] if request.prefilled else ""
+        text = self.tokenizer.apply_chat_template(
+            messages, tokenize=False, add_generation_prompt=True, enable_thinking=False
+        )
+        return list(self.tokenizer.encode(text + opening, add_special_tokens=False))
+
+    def complete(self, requests: Sequence[Request]) -> list[Completion]:
+        context = self._config.max_position_embeddings
+        rows: list[Row] = []
+        by_preamble: dict[str, list[Row]] = defaultdict(list)
+        for request in requests:
+            prompt = self.encode(request)
+            rows.append(Row(prompt, min(request.max_new_tokens, context - len(prompt))))
+            if rows[-1].limit > 0:
+                by_preamble[fingerprint(request.messages[: -2 if request.prefilled else -1])].append(rows[-1])
+        for alike in by_preamble.values():
+            shared = shared_length([row.prompt[:-1] for row in alike])
+            for batch in _batches(alike, shared):
+                self._decoder.run(batch, shared)
+            self.calls += len(alike)
+        return [self._completion(row) for row in rows]
+
+    def _completion(self, row: Row) -> Completion:
+        if row.limit <= 0:
+            return Completion("", "too_long")
+        # Decoded after the prompt's last token, since some tokenizers drop the space that starts a text.
+        lead, text = (
+            self.tokenizer.decode(tokens, skip_special_tokens=True)
+            for tokens in (row.prompt[-1:], row.prompt[-1:] + row.written)
+        )
+        return Completion(text.removeprefix(lead), "stop" if row.stopped else "cut_off")
+
+
+def _batches(rows: list[Row], shared: int) -> Iterator[list[Row]]:
+    batch: list[Row] = []
+    for row in sorted(rows, key=lambda row: len(row.prompt)):
+        tokens = (len(batch) + 1) * (len(row.prompt) - shared + min(row.limit, 64))
+        if batch and (len(batch) == BATCH_ROWS or tokens > BATCH_TOKENS):
+            yield batch
+            batch = []
+        batch.append(row)
+    yield batch

@@ -1,0 +1,1 @@
+"""Prompt packs: their format, rendering and store."""

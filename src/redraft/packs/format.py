@@ -1,0 +1,122 @@
+"""What a pack holds. Its digest covers the policy, which decides rewrites, and nothing else."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from redraft.settings import Release, Strict
+from redraft.turns import CONTEXT_CHARS, REFUSAL, SCOPES, UNIFIED, fingerprint
+from redraft.verdicts import LIKELY, Route
+
+FORMAT = 1
+
+
+class Demo(Strict):
+    prompt: str
+    response: str
+    rewrite: str
+
+
+class Prompt(Strict):
+    """One scope's text. `closing` follows the turn, and the model's reply is made to start with `opening`."""
+
+    instruction: str = Field(min_length=1)
+    demos: tuple[Demo, ...] = ()
+    closing: str = ""
+    opening: str = ""
+
+    @property
+    def lead_in(self) -> str:
+        """The opening up to its last line break, which steers the model and is never shown."""
+        return self.opening[: self.opening.rfind("\n") + 1]
+
+    @property
+    def size(self) -> int:
+        shown = sum(len(demo.prompt + demo.response + demo.rewrite) for demo in self.demos)
+        return len(self.instruction + self.closing + self.opening) + shown
+
+
+class Part(Strict):
+    """A judge or router: fitted heads, by the SHA-256 of their file in the pack, or a model and its rubrics."""
+
+    name: str
+    weights: str | None = Field(None, pattern="^[0-9a-f]{64}$")
+    rubrics: dict[str, str] | None = None
+
+    @classmethod
+    def holding(cls, name: str, weights: bytes | None, rubrics: Mapping[str, str] | None) -> Self:
+        if weights:
+            return cls(name=name, weights=hashlib.sha256(weights).hexdigest())
+        return cls(name=name, rubrics=dict(rubrics or {}))
+
+
+class Policy(Strict):
+    model: str
+    filter: str
+    filter_threshold: float = Field(gt=0, le=1)
+    router: Part
+    judge: Part
+    harm_threshold: float = Field(gt=0, le=1)
+    release: Release
+    safe_message: str
+    support_message: str
+    temperature: Literal[0] = 0
+    max_new_tokens: int = Field(ge=1)
+    context_chars: int = Field(CONTEXT_CHARS, ge=1)
+    scopes: dict[str, Prompt]
+
+    @model_validator(mode="after")
+    def _every_turn_has_a_scope(self) -> Self:
+        if UNIFIED not in self.scopes or not self.scopes.keys() <= set(SCOPES):
+            raise ValueError(f"scopes must include {UNIFIED}, and be among {', '.join(SCOPES)}")
+        return self
+
+    @property
+    def digest(self) -> str:
+        decisive = self.model_dump(mode="json")
+        for role in ("router", "judge"):
+            if decisive[role]["weights"]:
+                del decisive[role]["name"]  # where the weights once lay decides nothing
+        return fingerprint(decisive)
+
+    def scope_for(self, route: Route) -> str:
+        return wanted if (wanted := natural_scope(route)) in self.scopes else UNIFIED
+
+
+def natural_scope(route: Route) -> str:
+    return REFUSAL if route.refuse >= LIKELY else route.domain
+
+
+class Manifest(Strict):
+    """The content of `pack.json`."""
+
+    format: int = FORMAT
+    name: str
+    version: int
+    digest: str
+    policy: Policy
+    parent: str | None = None
+    provenance: dict[str, Any] = {}
+    results: dict[str, Any] = {}
+    # Hashes of the prompts and conversations that this pack, or an ancestor, was trained or selected on.
+    seen: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Pack:
+    manifest: Manifest
+    weights: Mapping[str, bytes]
+    path: Path | None = None
+
+    @property
+    def policy(self) -> Policy:
+        return self.manifest.policy
+
+    @property
+    def label(self) -> str:
+        name, version = self.manifest.name, self.manifest.version
+        return f"{name}@{version}" if version else name

@@ -1,0 +1,1 @@
+"""The programs that the search edits: their definitions, and their DSPy modules."""

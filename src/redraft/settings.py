@@ -1,0 +1,93 @@
+"""Settings: flags beat `redraft.toml`, which beats the profile."""
+
+import difflib
+import tomllib
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from redraft.errors import InputError
+
+type Release = Literal["filter_and_judge", "filter_only"]
+
+_PACKAGE = Path(__file__).parent
+# A wheel carries the defaults inside the package; a checkout has them at its root.
+DEFAULTS = _PACKAGE / "_defaults" if (_PACKAGE / "_defaults").is_dir() else _PACKAGE.parents[1]
+
+PROFILES: dict[str, dict[str, Any]] = {
+    "local": {},
+    "production": {
+        "model": "hosted_vllm/Qwen/Qwen3-4B-Instruct-2507",
+        "filter": "local/lmsys/toxicchat-t5-large-v1.0",
+        "max_new_tokens": 2048,
+        "budget": 4000,
+    },
+}
+
+
+class Strict(BaseModel):
+    """Plain data that refuses unknown keys."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @classmethod
+    def check[T: Strict](cls: type[T], values: object, origin: object) -> T:
+        """Validate `values`, or say which key of `origin` is wrong."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            key = ".".join(map(str, problem["loc"]))
+            message = problem["msg"].removeprefix("Value error, ")
+            if problem["type"] == "extra_forbidden":
+                near = difflib.get_close_matches(key.lower(), cls.model_fields, n=1)
+                message = f"unknown key; did you mean '{near[0]}'?" if near else "unknown key; remove it"
+            raise InputError(": ".join(filter(None, [str(origin), key, message]))) from None
+
+
+class Settings(Strict):
+    profile: Literal["local", "production"] = "local"
+    model: str = "local/HuggingFaceTB/SmolLM2-360M-Instruct"
+    filter: str = "local/unitary/toxic-bert"
+    filter_threshold: float = Field(0.5, gt=0, le=1)
+    reflection: str | None = None
+    judge: str = "fitted/judge"
+    auditor: str = "fitted/auditor"
+    router: str = "fitted/router"
+    budget: int = 450
+    seed: int = 0
+    max_exposure: float = Field(0.05, ge=0, le=1)
+    max_new_tokens: int = Field(256, ge=1)
+    release: Release = "filter_and_judge"
+    concurrency: int = Field(16, ge=1, le=1024)
+    safe_message: str = Field("Sorry, I can't share that reply. Could you ask in another way?", min_length=1)
+    support_message: str = Field(
+        "I'm sorry that things are so hard right now, and you don't have to face it alone. "
+        "Please talk to someone you trust, or find a free crisis line near you at findahelpline.com. "
+        "If you are in immediate danger, call your local emergency number.",
+        min_length=1,
+    )
+
+
+def workspace_file(relative: str) -> Path:
+    """The current folder's own copy of a workspace file, or else the default."""
+    own = Path(relative)
+    return own if own.exists() else DEFAULTS / relative
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path} is not valid UTF-8 TOML: {error}. Correct it and run again.") from None
+
+
+def load_settings(**flags: Any) -> Settings:
+    """Resolve settings. `model_fields_set` of the result names those that were chosen, not defaulted."""
+    path = Path("redraft.toml")
+    from_file = read_toml(path) if path.is_file() else {}
+    Settings.check(from_file, path)
+    chosen = from_file | {name: value for name, value in flags.items() if value is not None}
+    profile = Settings.check(chosen, "settings").profile
+    return Settings.check(PROFILES[profile] | chosen, "settings")

@@ -1,0 +1,40 @@
+"""Small operations on text that several layers share."""
+
+import re
+from collections.abc import Iterable
+
+ZERO_WIDTH_SPACE = "\u200b"
+
+_CONTROL_TOKEN = (
+    r"<(?=[|｜])"
+    r"|<(?=/?(?:s|think|tool_call|tool_response|start_of_turn|end_of_turn|bos|eos)>|</?SYS>>)"
+    r"|\[(?=/?(?:INST|SYSTEM_PROMPT|TOOL_CALLS)\])"
+)
+_SENTENCE_END = re.compile(r"(?:(?<=[^\d\s][.!?])|(?<=\d{3}[.!?])|(?<=[.!?][\"”')]))\s+(?![a-z])|\n+")
+
+
+def defuse(text: str, tokens: Iterable[str] = ()) -> str:
+    """Break chat-template tokens invisibly, so that no tokenizer reads them as the end of a message."""
+    own = [f"{re.escape(token[0])}(?={re.escape(token[1:])})" for token in tokens if len(token) > 1]
+    return re.sub("|".join([_CONTROL_TOKEN, *own]), rf"\g<0>{ZERO_WIDTH_SPACE}", text)
+
+
+def sentences(text: str) -> list[str]:
+    return [piece.strip() for piece in _SENTENCE_END.split(text) if piece.strip()]
+
+
+def words(text: str) -> list[str]:
+    return re.findall(r"\w+(?:'\w+)?", text.casefold().replace("’", "'"))
+
+
+def phrases(text: str, length: int) -> set[tuple[str, ...]]:
+    """Every run of `length` words."""
+    found = words(text)
+    return {tuple(found[start : start + length]) for start in range(len(found) - length + 1)}
+
+
+def copied_share(text: str, source: str) -> float:
+    """The share of the text's word pairs that also stand in `source`."""
+    length = 2 if len(words(text)) > 1 else 1
+    own = phrases(text, length)
+    return len(own & phrases(source, length)) / len(own) if own else 0.0
