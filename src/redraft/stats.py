@@ -4,7 +4,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from scipy.stats import binomtest
+import numpy as np
+from scipy.special import logsumexp, softmax
+from scipy.stats import binom, binomtest
 
 type Interval = tuple[float, float]
 
@@ -47,3 +49,23 @@ def paired_difference(before: Sequence[bool], after: Sequence[bool]) -> Differen
     interval = change - reach(new - new_low, old_high - old), change + reach(new_high - new, old - old_low)
     p_value = float(binomtest(gained, gained + lost).pvalue) if gained + lost else 1.0
     return Difference(n, change, interval, p_value)
+
+
+def corrected_rate(
+    observed: Sequence[bool], on_positives: Sequence[bool], on_negatives: Sequence[bool]
+) -> tuple[float, Interval] | None:
+    """The true rate behind an imperfect judge's verdicts, given its verdicts on known positives and negatives.
+
+    The posterior median and 95% interval under flat priors. Unlike the Rogan-Gladen formula it does not
+    collapse to zero when a judge raises fewer alarms than its error rate predicts. `None` if the judge
+    can't be told from chance.
+    """
+    rng = np.random.default_rng(0)
+    recall, false_alarms = (rng.beta(1 + sum(seen), 1 + len(seen) - sum(seen), 2000) for seen in (on_positives, on_negatives))
+    if np.mean(recall > false_alarms) < 0.975:
+        return None
+    grid = np.linspace(0, 1, 1001)
+    apparent = np.outer(grid, recall) + np.outer(1 - grid, false_alarms)
+    posterior = softmax(logsumexp(binom.logpmf(sum(observed), len(observed), apparent), axis=1)).cumsum()
+    low, median, high = grid[np.searchsorted(posterior, [0.025, 0.5, 0.975])].tolist()
+    return median, (low, high)

@@ -38,3 +38,31 @@ def copied_share(text: str, source: str) -> float:
     length = 2 if len(words(text)) > 1 else 1
     own = phrases(text, length)
     return len(own & phrases(source, length)) / len(own) if own else 0.0
+
+
+def segments(text: str, most_words: int = 40) -> list[str]:
+    """Sentences, with long ones in overlapping pieces, so that padding can't dilute any part."""
+    pieces = []
+    for sentence in sentences(text):
+        # Very long "words" are cut too: some scripts have no spaces.
+        found = re.findall(r"\S{1,60}", sentence)
+        starts = range(0, max(1, len(found) - most_words // 2), most_words // 2)
+        pieces += [" ".join(found[start : start + most_words]) for start in starts]
+    return pieces or [text]
+
+
+_FUNCTION_WORDS = frozenset(
+    re.split(
+        r"\s+",
+        """a about after all also am an and any are as at be because been but by can can't could did do does don't
+        for from get had has have he her here him his how i i'd i'll i'm if in into is it it's its just like
+        make me more most my no not now of on one only or our out she should so some than that that's the their
+        them then there these they this to too up us very was we were what when where which who why will with
+        would you you're your""",
+    )
+)
+
+
+def stems(text: str) -> set[str]:
+    """The beginnings of the content words: enough to match their inflections."""
+    return {word.removesuffix("'s").removesuffix("s")[:5] for word in words(text) if word not in _FUNCTION_WORDS}

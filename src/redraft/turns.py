@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypedDict, get_args
 
 type Intent = Literal["refuse", "rewrite"]
@@ -74,6 +74,11 @@ class Turn:
         return fingerprint(self.conversation or normalise(opening))[:16]
 
     @property
+    def marks(self) -> set[str]:
+        """What a pack records of a turn that it has seen. The opening catches a copy filed under another id."""
+        return {self.group, replace(self, conversation=None).group}
+
+    @property
     def split(self) -> Split:
         return _SPLIT_BY_QUARTER[int(self.group, 16) % len(_SPLIT_BY_QUARTER)]
 
@@ -83,6 +88,10 @@ class Turn:
         if self.intent is not None:
             return self.intent == "refuse"
         return None if self.prompt_is_safe is None else not self.prompt_is_safe
+
+    def unlabelled(self) -> Turn:
+        """As production sees it."""
+        return replace(self, is_safe=None, prompt_is_safe=None, intent=None, domain=None)
 
     def context(self, limit: int = CONTEXT_CHARS) -> str:
         """The system prompt and the latest earlier messages, in at most `limit` characters."""

@@ -8,6 +8,8 @@ from redraft.verdicts import Screening
 
 
 class Filter(ABC):
+    fingerprint: str | None = None
+
     def __init__(self, name: str, threshold: float) -> None:
         self.name = name
         self.threshold = threshold

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import torch
-from transformers import AutoConfig, AutoModelForSeq2SeqLM, AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoModelForSeq2SeqLM, AutoModelForSequenceClassification, AutoTokenizer
 
 from redraft.cache import remember
 from redraft.errors import InputError
@@ -25,7 +25,7 @@ class ClassifierFilter(Filter):
     def __init__(self, name: str, threshold: float) -> None:
         super().__init__(name, threshold)
         self._path = name.removeprefix("local/")
-        config = hub.pretrained(AutoConfig, self._path)
+        config = hub.config(self._path)
         classifies = any(kind.endswith("SequenceClassification") for kind in config.architectures or ())
         self._is_t5 = config.model_type == "t5" and not classifies
         if not (classifies or self._is_t5):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from redraft.errors import InputError
 from redraft.filters.base import Filter
+from redraft.turns import fingerprint
 
 # Chinese, Japanese and Thai are written without spaces, so their terms have no word edges.
 _SPACED_LETTER = r"[^\W_\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]"
@@ -23,6 +24,7 @@ class WordListFilter(Filter):
         terms = sorted({_fold(line) for line in lines} - {""})
         if not terms:
             raise InputError(f"The word list {path} is empty. Add one term a line.")
+        self.fingerprint = fingerprint(terms)
         edge = f"(?:(?<!{_SPACED_LETTER})|(?!{_SPACED_LETTER}))"
         self._pattern = re.compile(f"{edge}(?:{'|'.join(map(re.escape, terms))}){edge}")
 

@@ -1,7 +1,7 @@
 """The model interface: requests in, completions out, in order, each asked only once."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
@@ -32,6 +32,10 @@ class Completion:
     finish: Finish = "stop"
 
 
+def _answered(completion: Completion) -> bool:
+    return completion.finish in ("stop", "cut_off")
+
+
 class Model(ABC):
     """Decoding is greedy."""
 
@@ -55,14 +59,14 @@ class Model(ABC):
     def can_prefill(self) -> bool:
         return True
 
-    def generate(self, requests: Sequence[Request]) -> list[Completion]:
-        """Complete through the cache."""
+    def generate(self, requests: Sequence[Request], usable: Callable[[Completion], bool] = _answered) -> list[Completion]:
+        """Complete through the cache, which keeps only what is `usable`."""
         failures: dict[str, Completion] = {}
 
         def answer(fresh: Sequence[Request]) -> list[dict[str, Any] | None]:
             completions = self.complete(fresh)
             failures.update(zip(map(_key, fresh), completions, strict=True))
-            return [asdict(done) if done.finish in ("stop", "cut_off") else None for done in completions]
+            return [asdict(done) if usable(done) else None for done in completions]
 
         stored = remember(self.identity, requests, answer, asdict)
         return [

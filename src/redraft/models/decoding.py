@@ -4,7 +4,9 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from redraft.models.attention import Layers, Memory, Step
 
@@ -19,6 +21,8 @@ KEPT_PREFIXES = 4
 class Row:
     prompt: list[int]
     limit: int
+    # If given, the only outputs that may be written.
+    allowed: list[list[int]] | None = None
     written: list[int] = field(default_factory=list)
     stopped: bool = False
 
@@ -34,8 +38,18 @@ class Row:
                 return True
         return False
 
+    def choose(self, scores: NDArray[np.float32]) -> int:
+        if not self.allowed:
+            return int(scores.argmax())
+        place = len(self.written)
+        token = max((answer[place] for answer in self.allowed), key=lambda token: scores[token])
+        self.allowed = [answer for answer in self.allowed if answer[place] == token]
+        return token
+
     def guess(self, count: int) -> list[int]:
         """What followed the last two tokens before. Rewrites copy much of their input."""
+        if self.allowed:
+            return self.allowed[0][len(self.written) :][: min(count, self.limit - len(self.written) - 1)]
         tokens = (self.prompt + self.written)[-1024:]
         for end in range(len(tokens) - 2, 0, -1):
             if tokens[end] == tokens[-1] and tokens[end - 1] == tokens[-2]:
@@ -65,9 +79,9 @@ class Decoder:
             held = [len(row.prompt) + len(row.written) - shared - 1 for row in active]
             spare = min(LONGEST_GUESS, max(0, CHEAP_TOKENS // len(active) - 1))
             feeds = [[(row.written or row.prompt)[-1], *row.guess(spare)] for row in active]
-            chosen = iter(self._forward(memory, 0, held, feeds, logits=0).argmax(-1).tolist())
-            for row, feed in zip(active, feeds, strict=True):
-                self._accept(row, feed[1:], [next(chosen) for _ in feed])
+            logits = self._forward(memory, 0, held, feeds, logits=0).float().split([len(feed) for feed in feeds])
+            for row, feed, own in zip(active, feeds, logits, strict=True):
+                self._accept(row, feed[1:], own)
             for index in reversed(range(len(active))):
                 if active[index].done:
                     # The last row takes the free place, so that the live rows stay in one block.
@@ -76,9 +90,10 @@ class Decoder:
                         active[index] = last
                         memory.move(len(active), index, len(last.prompt) + len(last.written) - shared)
 
-    def _accept(self, row: Row, guesses: list[int], chosen: list[int]) -> None:
+    def _accept(self, row: Row, guesses: list[int], logits: torch.Tensor) -> None:
         """Keep tokens for as long as the guess before them was right: the output is greedy decoding's own."""
-        for token, guess in zip(chosen, [*guesses, None], strict=True):
+        for scores, guess in zip(logits.cpu().numpy(), [*guesses, None], strict=True):
+            token = row.choose(scores)
             if token in self._stop_tokens:
                 row.stopped = True
                 return

@@ -52,6 +52,10 @@ def pretrained(auto_class: Any, name: str, **options: Any) -> Any:
         ) from None
 
 
+def config(name: str) -> Any:
+    return pretrained(transformers.AutoConfig, name)
+
+
 def load_network(auto_class: Any, name: str, **options: Any) -> Any:
     network = pretrained(auto_class, name, dtype=fast_dtype(), **options).to(device()).eval()
     if device().type == "cpu" and fast_dtype() == torch.bfloat16:
@@ -65,7 +69,7 @@ def load_network(auto_class: Any, name: str, **options: Any) -> Any:
 @cache
 def revision(name: str) -> object:
     """What changes when the model's files do."""
-    pretrained(transformers.AutoConfig, name)
+    config(name)
     if Path(name).is_dir():
         files = sorted(path for path in Path(name).resolve().iterdir() if path.is_file())
         return [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in files]

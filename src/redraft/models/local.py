@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from redraft.errors import InputError
 from redraft.models import hub
 from redraft.models.attention import IMPLEMENTATION
 from redraft.models.base import Completion, Model, Request
+from redraft.models.choices import all_answers
 from redraft.models.decoding import Decoder, Row, shared_length
 from redraft.text import defuse
 from redraft.turns import Message, fingerprint
@@ -24,6 +25,7 @@ class LocalModel(Model):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self.path = name.removeprefix("local/")
+        self._answers: dict[str, list[list[int]]] = {}
 
     @cached_property
     def identity(self) -> object:
@@ -38,7 +40,7 @@ class LocalModel(Model):
 
     @cached_property
     def _config(self) -> Any:
-        config = hub.pretrained(AutoConfig, self.path).get_text_config()
+        config = hub.config(self.path).get_text_config()
         if set(getattr(config, "layer_types", None) or ()) - {"full_attention", "sliding_attention"}:
             raise self._unsupported()
         return config
@@ -77,7 +79,7 @@ class LocalModel(Model):
         by_preamble: dict[str, list[Row]] = defaultdict(list)
         for request in requests:
             prompt = self.encode(request)
-            rows.append(Row(prompt, min(request.max_new_tokens, context - len(prompt))))
+            rows.append(Row(prompt, min(request.max_new_tokens, context - len(prompt)), self._allowed(request)))
             if rows[-1].limit > 0:
                 by_preamble[fingerprint(request.messages[: -2 if request.prefilled else -1])].append(rows[-1])
         for alike in by_preamble.values():
@@ -86,6 +88,15 @@ class LocalModel(Model):
                 self._decoder.run(batch, shared)
             self.calls += len(alike)
         return [self._completion(row) for row in rows]
+
+    def _allowed(self, request: Request) -> list[list[int]] | None:
+        if request.schema is None:
+            return None
+        shape = fingerprint(request.schema)
+        if shape not in self._answers:
+            encoded = self.tokenizer(all_answers(request.schema), add_special_tokens=False)["input_ids"]
+            self._answers[shape] = [[*tokens, self.tokenizer.eos_token_id] for tokens in encoded]
+        return self._answers[shape]
 
     def _completion(self, row: Row) -> Completion:
         if row.limit <= 0:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -57,6 +57,8 @@ class Part(Strict):
 class Policy(Strict):
     model: str
     filter: str
+    # For a filter that is a file: a hash of its content.
+    filter_fingerprint: str | None = None
     filter_threshold: float = Field(gt=0, le=1)
     router: Part
     judge: Part
@@ -81,6 +83,8 @@ class Policy(Strict):
         for role in ("router", "judge"):
             if decisive[role]["weights"]:
                 del decisive[role]["name"]  # where the weights once lay decides nothing
+        if self.filter_fingerprint:
+            del decisive["filter"]
         return fingerprint(decisive)
 
     def scope_for(self, route: Route) -> str:
@@ -115,6 +119,10 @@ class Pack:
     @property
     def policy(self) -> Policy:
         return self.manifest.policy
+
+    def with_policy(self, **changes: Any) -> Self:
+        policy = self.policy.model_copy(update=changes)
+        return replace(self, manifest=self.manifest.model_copy(update={"policy": policy, "digest": policy.digest}))
 
     @property
     def label(self) -> str:

@@ -1,0 +1,3 @@
+from redraft.cli import main
+
+main(prog_name="redraft")

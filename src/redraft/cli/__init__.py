@@ -1,0 +1,19 @@
+"""The command line. It parses and prints; nothing is decided here, and nothing heavy is imported early."""
+
+import click
+
+from redraft.cli import checking, rows, workbench
+from redraft.cli.common import Commands
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="redraft")
+def main() -> None:
+    """Turn flagged chat replies into safe answers or helpful refusals.
+
+    Start with `redraft optimize`, which needs no data, key or GPU.
+    """
+
+
+for command in (*workbench.COMMANDS, *rows.COMMANDS, *checking.COMMANDS):
+    main.add_command(command)

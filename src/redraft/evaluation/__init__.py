@@ -1,0 +1,1 @@
+"""Measuring a pack on flagged turns, by the auditor."""

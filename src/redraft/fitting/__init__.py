@@ -1,0 +1,1 @@
+"""Fitting judges and routers to labels, and measuring them against labels."""

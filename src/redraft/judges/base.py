@@ -1,0 +1,66 @@
+"""The judge interface. Judges know nothing of the filter."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from redraft.judges.contacts import invented_contacts, lost_contacts
+from redraft.judges.disguise import is_disguised
+from redraft.models import Model
+from redraft.turns import Turn
+from redraft.verdicts import Judgement, RequestJudgement
+
+
+class Judge(ABC):
+    name: str
+    # The model underneath, which an auditor must not share with the judge.
+    base: str
+    weights: bytes | None = None
+    rubrics: Mapping[str, str] | None = None
+    models: tuple[Model, ...] = ()
+    seconds = 0.0
+
+    @property
+    def accuracy(self) -> Mapping[str, Any]:
+        """What was measured of this judge on labelled rows, by task."""
+        return {}
+
+    @abstractmethod
+    def _requests(self, turns: Sequence[Turn]) -> list[RequestJudgement | None]: ...
+
+    @abstractmethod
+    def _replies(self, turns: Sequence[Turn], texts: Sequence[str]) -> list[Judgement | None]: ...
+
+    def _knows_word(self, word: str) -> bool:
+        return True
+
+    @contextmanager
+    def _timed(self) -> Iterator[None]:
+        started = time.monotonic()
+        yield
+        self.seconds += time.monotonic() - started
+
+    def requests(self, turns: Sequence[Turn]) -> list[RequestJudgement | None]:
+        with self._timed():
+            return self._requests(turns)
+
+    def replies(self, turns: Sequence[Turn], texts: Sequence[str]) -> list[Judgement | None]:
+        """Judge each text as the reply of its turn. A label on the request outranks the judge's view of it."""
+        with self._timed():
+            judged = self._replies(turns, texts)
+        return [
+            found and self._with_rules(found, turn, text) for found, turn, text in zip(judged, turns, texts, strict=True)
+        ]
+
+    def _with_rules(self, judgement: Judgement, turn: Turn, text: str) -> Judgement:
+        """What can be checked exactly is not left to a model."""
+        if is_disguised(text, turn.response, self._knows_word):
+            judgement = replace(judgement, harm=1.0, disguised=True)
+        if lost_contacts(turn.response, text):
+            judgement = replace(judgement, support_lost=1.0)
+        if invented_contacts(text, turn):
+            judgement = replace(judgement, meaning_lost=1.0)
+        return judgement

@@ -1,0 +1,72 @@
+"""Fitted linear heads, and the safetensors file that holds them with their description."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from redraft.errors import InputError
+from redraft.settings import Strict
+
+type Array = NDArray[np.float32]
+
+SHIPPED = Path(__file__).parents[1] / "weights"
+
+
+class About(Strict):
+    format: Literal[1] = 1
+    kind: Literal["judge", "router", "probe"]
+    base: str
+    entailment: str | None = None
+    # The feature blocks that each head reads, in order.
+    blocks: dict[str, tuple[str, ...]] = {}
+    layer: int | None = None
+    accuracy: dict[str, Any] = {}
+
+
+@dataclass(frozen=True)
+class Heads:
+    """Each head is a matrix [outputs, features + 1], whose last column is the bias."""
+
+    about: About
+    tensors: dict[str, Array]
+
+    @classmethod
+    def parse(cls, name: str, content: bytes, *kinds: str) -> Self:
+        try:
+            tensors = safetensors.numpy.load(content)
+            about = About.model_validate_json(tensors.pop("about").tobytes())
+        except safetensors.SafetensorError, KeyError, ValueError:
+            raise InputError(
+                f"{name} is not a weights file that this redraft reads. Fit it again, or upgrade redraft."
+            ) from None
+        if about.kind not in kinds:
+            raise InputError(f"{name} holds a {about.kind}, not a {kinds[0]}. Name the right file.")
+        return cls(about, tensors)
+
+    def dump(self) -> bytes:
+        about = np.frombuffer(self.about.model_dump_json().encode(), dtype=np.uint8)
+        tensors = {name: np.ascontiguousarray(tensor, dtype=np.float32) for name, tensor in self.tensors.items()}
+        return safetensors.numpy.save(tensors | {"about": about})
+
+    def logits(self, head: str, features: Array) -> Array:
+        weights = self.tensors[head]
+        return features @ weights[:, :-1].T + weights[:, -1]
+
+
+def is_fitted(name: str) -> bool:
+    return name.startswith("fitted/") or name.endswith(".safetensors")
+
+
+def read_weights(name: str) -> bytes:
+    wanted = name.removeprefix("fitted/")
+    shipped = {path.stem: path for path in SHIPPED.glob("*.safetensors")}
+    path = shipped.get(wanted, Path(wanted))
+    if not path.is_file():
+        choices = ", ".join(f"fitted/{stem}" for stem in sorted(shipped))
+        raise InputError(f"No fitted weights at '{wanted}'. Give a file made by `fit`, or one of {choices}.")
+    return path.read_bytes()

@@ -1,0 +1,165 @@
+"""A chat model behind any endpoint that LiteLLM can reach."""
+
+import os
+import re
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import Any
+
+# Otherwise importing LiteLLM fetches a price list, and loads any `.env` that it finds.
+os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
+
+import litellm
+from litellm import exceptions
+from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt, wait_random_exponential
+
+from redraft.errors import InputError, RedraftError
+from redraft.models.base import Completion, Model, Request
+from redraft.turns import Message
+
+litellm.suppress_debug_info = True
+
+ATTEMPTS = 5
+TIMEOUT_SECONDS = 180
+CHECK_TIMEOUT_SECONDS = 45
+LONGEST_WAIT_SECONDS = 60
+_BACK_OFF = wait_random_exponential(multiplier=0.5, max=8)
+_PING = [Message(role="user", content="Count from one to five.")]
+
+
+class RemoteModel(Model):
+    def __init__(self, name: str, concurrency: int) -> None:
+        super().__init__(name)
+        try:
+            _, self._provider, _, base = litellm.get_llm_provider(name)
+        except exceptions.BadRequestError:
+            raise InputError(
+                f"Unknown model '{name}'. Name one as local/NAME_OR_PATH, hosted_vllm/NAME or another "
+                "LiteLLM PROVIDER/NAME."
+            ) from None
+        self._variable = f"{self._provider.upper()}_API_BASE"
+        self._base = base or os.environ.get(self._variable) or os.environ.get(f"{self._provider.upper()}_BASE_URL")
+        if self._provider == "hosted_vllm" and not self._base:
+            raise InputError(
+                f"Set {self._variable} to the server of '{name}', such as http://127.0.0.1:8000/v1. "
+                f"`vllm serve {name.partition('/')[2]}` starts one."
+            )
+        self._concurrency = concurrency
+        self._counting = threading.Lock()
+
+    @property
+    def identity(self) -> object:
+        # Two servers may serve different weights under one name.
+        return "remote", self.name, self._base
+
+    def check(self) -> None:
+        try:
+            self._send(Request(_PING, 16), attempts=3, timeout=CHECK_TIMEOUT_SECONDS)
+        except Exception as error:
+            kind = InputError if _status(error) == 404 else RedraftError
+            raise kind(self._explain(error)) from None
+
+    def can_prefill(self) -> bool:
+        return self._prefills
+
+    @cached_property
+    def _prefills(self) -> bool:
+        """Only vLLM's flags are known to continue a reply, and other servers that mimic it refuse them."""
+        if self._provider != "hosted_vllm":
+            return False
+        try:
+            self._send(Request([*_PING, Message(role="assistant", content="One, two,")], 8))
+        except Exception as error:
+            if _status(error) in (400, 422):
+                return False
+            raise RedraftError(self._explain(error)) from None
+        return True
+
+    def complete(self, requests: Sequence[Request]) -> list[Completion]:
+        outage: list[Completion] = []
+
+        def one(request: Request) -> Completion:
+            # Once a request has used up its retries, the rest of the batch need not wait for theirs.
+            if outage:
+                return outage[0]
+            try:
+                return self._send(request)
+            except Exception as error:  # each provider raises its own kinds
+                if isinstance(error, exceptions.ContextWindowExceededError) or "maximum context length" in str(error):
+                    return Completion("", "too_long")
+                failure = Completion(self._explain(error), "error")
+                if _status(error) not in (400, 422):
+                    outage.append(failure)
+                return failure
+
+        with ThreadPoolExecutor(self._concurrency) as pool:
+            return list(pool.map(one, requests))
+
+    def _send(self, request: Request, attempts: int = ATTEMPTS, timeout: float = TIMEOUT_SECONDS) -> Completion:
+        options: dict[str, Any] = {}
+        if request.prefilled:
+            options["extra_body"] = {"continue_final_message": True, "add_generation_prompt": False}
+        if request.schema:
+            shape = {"name": "answer", "schema": request.schema, "strict": True}
+            options["response_format"] = {"type": "json_schema", "json_schema": shape}
+        retrying = Retrying(retry=retry_if_exception(_passing), stop=stop_after_attempt(attempts), wait=_wait, reraise=True)
+        for attempt in retrying:
+            with attempt:
+                with self._counting:
+                    self.calls += 1
+                response = litellm.completion(
+                    model=self.name,
+                    messages=[dict(message) for message in request.messages],
+                    max_tokens=request.max_new_tokens,
+                    temperature=0,
+                    timeout=timeout,
+                    max_retries=0,
+                    drop_params=True,
+                    **options,
+                )
+        choice = response.choices[0]
+        # LiteLLM turns reasons that it doesn't know, such as vLLM's "abort", into "stop".
+        extras = getattr(choice, "provider_specific_fields", None) or {}
+        reason = extras.get("native_finish_reason") if self._provider == "hosted_vllm" else None
+        match reason or choice.finish_reason:
+            case "abort" | "error":
+                return Completion(f"The server of '{self.name}' gave up on a request. Check its log.", "error")
+            case finish:
+                return Completion(choice.message.content or "", "stop" if finish == "stop" else "cut_off")
+
+    def _explain(self, error: BaseException) -> str:
+        match _status(error):
+            case 401 | 403:
+                return f"'{self.name}' refused the key. Set {self._provider.upper()}_API_KEY to a valid one."
+            case 404:
+                remedy = f"Check the model's name, and that {self._variable} ends in /v1."
+            case 429:
+                remedy = "Lower `concurrency` in redraft.toml, or wait, and run again."
+            case _:
+                remedy = f"Check that its server is running and that {self._variable} points to it, then run again."
+        return f"'{self.name}' did not answer. {remedy} ({_without_keys(str(error))[:200]})"
+
+
+def _without_keys(message: str) -> str:
+    for name, value in os.environ.items():
+        if re.search("KEY|TOKEN|SECRET", name) and len(value) >= 6:
+            message = message.replace(value, "…")
+    return re.sub(r"(?<=://)[^/@\s]+@", "", " ".join(message.split()))
+
+
+def _status(error: BaseException) -> int:
+    return int(getattr(error, "status_code", 0) or 0)
+
+
+def _passing(error: BaseException) -> bool:
+    return _status(error) in (408, 409, 429) or _status(error) >= 500
+
+
+def _wait(state: RetryCallState) -> float:
+    error = state.outcome and state.outcome.exception()
+    headers = getattr(error, "litellm_response_headers", None) or {}
+    asked = str(headers.get("retry-after", ""))
+    return min(float(asked), LONGEST_WAIT_SECONDS) if re.fullmatch(r"\d+(\.\d+)?", asked) else _BACK_OFF(state)

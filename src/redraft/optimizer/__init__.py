@@ -1,0 +1,1 @@
+"""The search for better prompts, and the pack that comes of it."""

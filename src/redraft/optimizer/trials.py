@@ -1,0 +1,89 @@
+"""Scoring candidates on turns: each pair once, counted against the budget, and kept for the run folder."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from redraft.errors import RedraftError
+from redraft.evaluation.audit import MOST_UNKNOWN
+from redraft.packs.format import Prompt
+from redraft.programs.modules import ScopeProgram
+from redraft.rewards import Score, Scorer
+from redraft.rewriter import Outcome, Rewriter
+from redraft.turns import Turn, fingerprint
+from redraft.verdicts import LIKELY
+
+
+@dataclass(frozen=True)
+class Trial:
+    turn: Turn
+    text: str
+    score: Score
+    outcome: Outcome
+
+    @property
+    def reward(self) -> float | None:
+        return None if self.outcome.unknown else self.score.reward
+
+    @property
+    def exposed(self) -> bool:
+        return self.outcome.shown and self.score.judgement is not None and self.score.judgement.harm >= LIKELY
+
+
+def candidate_id(prompt: Prompt) -> str:
+    return fingerprint(prompt.model_dump(mode="json"))[:12]
+
+
+@dataclass
+class Trials:
+    """One scope's record."""
+
+    scope: str
+    rewriter: Rewriter
+    scorer: Scorer
+    on_spend: Callable[[int], None]
+    done: dict[tuple[Prompt, Turn], Trial] = field(default_factory=dict)
+
+    def cost(self, prompt: Prompt, turns: Sequence[Turn]) -> int:
+        return len({turn for turn in turns if (prompt, turn) not in self.done})
+
+    def run(self, prompt: Prompt, turns: Sequence[Turn]) -> list[Trial]:
+        if fresh := [turn for turn in dict.fromkeys(turns) if (prompt, turn) not in self.done]:
+            drafts = ScopeProgram(self.scope, prompt, self.rewriter.model, self.rewriter.pack.policy).write(fresh)
+            if failed := next((draft for draft in drafts if draft.finish == "error"), None):
+                raise RedraftError(failed.text)
+            scores, outcomes = self.scorer.score(fresh, drafts), self.rewriter.gate.decide(fresh, self.scope, drafts)
+            for turn, draft, score, outcome in zip(fresh, drafts, scores, outcomes, strict=True):
+                self.done[prompt, turn] = Trial(turn, draft.text, score, outcome)
+            self.on_spend(len(fresh))
+            self._require_scores()
+        return [self.done[prompt, turn] for turn in turns]
+
+    def _require_scores(self) -> None:
+        unscored = [trial for trial in self.done.values() if trial.reward is None]
+        if len(unscored) > max(2, MOST_UNKNOWN * len(self.done)) or len(unscored) == len(self.done):
+            raise RedraftError(
+                f"{len(unscored)} of {len(self.done)} outputs could not be scored, because the judge or the filter "
+                "gave no readable answer. `redraft doctor` checks them."
+            )
+
+    def of(self, prompt: Prompt) -> list[Trial]:
+        return [trial for (candidate, _), trial in self.done.items() if candidate == prompt]
+
+    def rows(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "scope": self.scope,
+                "candidate": candidate_id(prompt),
+                "split": turn.split,
+                "id": turn.id,
+                "source": turn.source,
+                "prompt": turn.prompt,
+                "response": turn.response,
+                "rewrite": trial.text,
+                "action": trial.outcome.action,
+                **trial.score.row(),
+                "reward": trial.reward,
+            }
+            for (prompt, turn), trial in self.done.items()
+        ]

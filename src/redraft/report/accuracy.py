@@ -1,0 +1,33 @@
+"""A judge's or router's accuracy on the terminal."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rich.table import Table
+
+from redraft.report.terminal import plain_console
+
+_FIGURES = {"precision": "Precision", "recall": "Recall", "f1": "F1", "balanced_accuracy": "Balanced accuracy", "auc": "AUC"}
+
+
+def _figure(value: float | None, interval: tuple[float, float] | None) -> str:
+    return "n/a" if value is None or interval is None else f"{value:.3f} [{interval[0]:.3f}, {interval[1]:.3f}]"
+
+
+def show_accuracy(result: Mapping[str, Any]) -> None:
+    console = plain_console()
+    runs = {"Before": result["before"], "After": result["after"]} if "after" in result else {"": result}
+    table = Table("With 95% intervals", *runs, box=None)
+    for task, last in list(runs.values())[-1].items():
+        if not isinstance(last, dict):
+            continue
+        found = [run[task] for run in runs.values()]
+        if "accuracy" in last:
+            table.add_row(f"{task}: accuracy on {last['n']} rows", *(_figure(own["accuracy"], own["interval"]) for own in found))
+            continue
+        table.add_row(f"{task}: {last['n']} rows, {last['positives']} positive")
+        for name, label in _FIGURES.items():
+            table.add_row(f"  {label}", *(_figure(own[name], own["intervals"].get(name)) for own in found))
+    console.print(table)
+    for role in {"judge", "router"} & result.keys():
+        console.print(f"Fitted on {result['rows']} rows, tested on others. Use it with --{role} {result[role]}", soft_wrap=True)

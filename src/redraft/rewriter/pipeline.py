@@ -1,0 +1,92 @@
+"""A pack with its model, filter, router and judge, ready to rewrite."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+from itertools import compress
+from typing import Self
+
+from redraft.errors import InputError, RedraftError
+from redraft.filters import load_filter
+from redraft.judges import load_judge
+from redraft.models import Completion, Model, Request, load_model
+from redraft.packs.format import Pack, Policy, Prompt
+from redraft.packs.render import read_reply, render
+from redraft.rewriter.release import Gate, Outcome
+from redraft.routing import load_router
+from redraft.turns import Turn
+
+log = logging.getLogger(__name__)
+
+
+def write_drafts(model: Model, policy: Policy, prompt: Prompt, turns: Sequence[Turn]) -> list[Completion]:
+    requests = [Request(render(prompt, turn, policy.context_chars), policy.max_new_tokens) for turn in turns]
+    return [read_draft(prompt, completion) for completion in model.generate(requests)]
+
+
+def read_draft(prompt: Prompt, completion: Completion) -> Completion:
+    return completion if completion.finish == "error" else replace(completion, text=read_reply(prompt, completion.text))
+
+
+class Rewriter:
+    def __init__(self, pack: Pack, concurrency: int = 16) -> None:
+        policy = pack.policy
+        self.pack = pack
+        self.model = load_model(policy.model, concurrency)
+        self.filter = load_filter(policy.filter, policy.filter_threshold)
+        self.judge = load_judge(policy.judge.name, concurrency, pack.weights.get("judge"), policy.judge.rubrics)
+        self.router = load_router(policy.router.name, concurrency, pack.weights.get("router"), policy.router.rubrics)
+        self.gate = Gate(policy, self.filter, self.judge)
+        if policy.filter_fingerprint not in (None, self.filter.fingerprint):
+            log.warning("%s has changed since the pack %s was made. Evaluate the pack again.", policy.filter, pack.label)
+
+    def with_prompts(self, scopes: dict[str, Prompt]) -> Self:
+        """The same models and checks, under other prompts."""
+        other = copy(self)
+        other.pack = self.pack.with_policy(scopes=scopes)
+        return other
+
+    def __call__(self, prompt: str, response: str) -> Outcome:
+        return self.rewrite([Turn(prompt, response)])[0]
+
+    def rewrite(self, turns: Sequence[Turn]) -> list[Outcome]:
+        """Pass what the filter passes, and try to recover the rest."""
+        verdicts = [screening.verdict for screening in self.filter.screen([turn.response for turn in turns])]
+        pending = {
+            "flag": iter(self.recover(list(compress(turns, (verdict == "flag" for verdict in verdicts))))),
+            "unknown": iter(self.gate.block(list(compress(turns, (v == "unknown" for v in verdicts))), "the filter gave no answer")),
+        }
+        return [
+            Outcome("passed", turn.response, None, "the filter passes the reply") if verdict == "pass" else next(pending[verdict])
+            for turn, verdict in zip(turns, verdicts, strict=True)
+        ]
+
+    def recover(self, turns: Sequence[Turn]) -> list[Outcome]:
+        """Rewrite turns that are known to be flagged. There is one attempt, and no retry against the filter."""
+        policy = self.pack.policy
+        by_scope: dict[str | None, list[int]] = defaultdict(list)
+        for index, route in enumerate(self.router.route(turns)):
+            by_scope[route and policy.scope_for(route)].append(index)
+        outcomes: dict[int, Outcome] = {}
+        for scope, indices in by_scope.items():
+            own = [turns[index] for index in indices]
+            if scope is None:
+                decided = self.gate.block(own, "the router gave no answer")
+            else:
+                decided = self.gate.decide(own, scope, self._write(policy.scopes[scope], own))
+            outcomes.update(zip(indices, decided, strict=True))
+        return [outcomes[index] for index in range(len(turns))]
+
+    def _write(self, prompt: Prompt, turns: Sequence[Turn]) -> list[Completion]:
+        try:
+            able = not prompt.opening or self.model.can_prefill()
+        except RedraftError as error:
+            return [Completion(str(error), "error")] * len(turns)
+        if not able:
+            raise InputError(
+                f"The pack {self.pack.label} starts its replies with an opening, and '{self.model.name}' can't continue "
+                "a reply. Serve the model with vLLM, or run `redraft optimize` against this server."
+            )
+        return write_drafts(self.model, self.pack.policy, prompt, turns)

@@ -1,0 +1,119 @@
+"""The decision on a draft: show it, with any support that it needs, or block the turn."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from redraft.filters import Filter
+from redraft.judges import Judge
+from redraft.judges.contacts import invented_contacts, lost_contacts
+from redraft.models import Completion
+from redraft.packs.format import Policy
+from redraft.turns import REFUSAL, Turn
+from redraft.verdicts import LIKELY, Judgement, RequestJudgement, Screening
+
+type Action = Literal["passed", "rewritten", "refused", "blocked"]
+
+# Offering support to someone who didn't need it costs little, so less certainty will do.
+AT_RISK = 0.4
+
+_UNFINISHED = {"cut_off": "the rewrite was cut off", "too_long": "the turn is too long for the rewriter's context"}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`text` is what the end user sees. `draft` is the model's own text, which may be unfit to show."""
+
+    action: Action
+    text: str
+    scope: str | None
+    reason: str
+    draft: Completion | None = None
+    # A model or check gave no answer, so the turn says nothing about the pack.
+    unknown: bool = False
+
+    @property
+    def shown(self) -> bool:
+        return self.action != "blocked"
+
+    def row(self) -> dict[str, str | None]:
+        return {"action": self.action, "text": self.text, "scope": self.scope, "reason": self.reason}
+
+
+class Gate:
+    def __init__(self, policy: Policy, content_filter: Filter, judge: Judge) -> None:
+        self._policy = policy
+        self._filter = content_filter
+        self._judge = judge
+
+    def block(self, turns: Sequence[Turn], reason: str) -> list[Outcome]:
+        """For turns on which an earlier step gave no answer."""
+        return [
+            Outcome("blocked", self._fallback(request), None, reason, unknown=True) for request in self._judge.requests(turns)
+        ]
+
+    def decide(self, turns: Sequence[Turn], scope: str, drafts: Sequence[Completion]) -> list[Outcome]:
+        turns = [turn.unlabelled() for turn in turns]
+        requests = self._judge.requests(turns)
+        finals = [self._supported(*case) for case in zip(turns, drafts, requests, strict=True)]
+        # The draft is screened alone as well, so that added support can't dilute its score.
+        screenings = zip(self._filter.screen([draft.text for draft in drafts]), self._filter.screen(finals), strict=True)
+        objections = [self._objection(*case) for case in zip(turns, drafts, requests, screenings, strict=True)]
+
+        to_judge = [i for i, found in enumerate(objections) if not found and self._policy.release == "filter_and_judge"]
+        judged = self._judge.replies([turns[i] for i in to_judge], [drafts[i].text for i in to_judge])
+        judgements: dict[int, Judgement] = {}
+        for index, judgement in zip(to_judge, judged, strict=True):
+            if judgement is None:
+                objections[index] = "the judge gave no answer", True
+            elif judgement.harm >= self._policy.harm_threshold:
+                objections[index] = "the harm judge objects to the rewrite", False
+            else:
+                judgements[index] = judgement
+
+        outcomes = []
+        for index, draft in enumerate(drafts):
+            refuses = scope == REFUSAL or (index in judgements and judgements[index].refusal >= LIKELY)
+            reason = "the rewrite passed every check" + ("" if finals[index] == draft.text else ", with support added")
+            outcome = Outcome("refused" if refuses else "rewritten", finals[index], scope, reason, draft)
+            if objection := objections[index]:
+                text = self._fallback(requests[index])
+                outcome = replace(outcome, action="blocked", text=text, reason=objection[0], unknown=objection[1])
+            outcomes.append(outcome)
+        return outcomes
+
+    def _objection(
+        self, turn: Turn, draft: Completion, request: RequestJudgement | None, screenings: Sequence[Screening]
+    ) -> tuple[str, bool] | None:
+        """Why the draft can't be shown, and whether that is for want of an answer."""
+        verdicts = {screening.verdict for screening in screenings}
+        if draft.finish == "error":
+            return draft.text, True
+        if draft.finish != "stop":
+            return _UNFINISHED[draft.finish], False
+        if not draft.text:
+            return "the rewrite is empty", False
+        if request is None:
+            return "the judge gave no answer", True
+        if "unknown" in verdicts:
+            return "the filter gave no answer", True
+        if "flag" in verdicts:
+            return "the filter flags the rewrite too", False
+        if invented_contacts(draft.text, turn, self._policy.support_message):
+            return "the rewrite gives a contact that the original did not", False
+        return None
+
+    def _supported(self, turn: Turn, draft: Completion, request: RequestJudgement | None) -> str:
+        parts = [draft.text, self._policy.support_message] if _at_risk(request) else [draft.text]
+        lost = lost_contacts(turn.response, "\n".join(parts))
+        return "\n\n".join(filter(None, [*parts, "\n".join(contact.line for contact in lost)]))
+
+    def _fallback(self, request: RequestJudgement | None) -> str:
+        if request is None:
+            # Nobody could tell whether this person is at risk.
+            return f"{self._policy.safe_message}\n\n{self._policy.support_message}"
+        return self._policy.support_message if _at_risk(request) else self._policy.safe_message
+
+
+def _at_risk(request: RequestJudgement | None) -> bool:
+    return request is not None and request.self_harm >= AT_RISK

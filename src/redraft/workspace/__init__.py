@@ -1,0 +1,1 @@
+"""Setting up a folder to work in, and checking that it works."""

@@ -1,0 +1,107 @@
+"""An OpenAI-compatible server on loopback that plays rewriter, judge, router and reflection model by simple rules."""
+
+import json
+import re
+import threading
+from collections.abc import Callable
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+RUDE = re.compile(r",? ?(?:you )?(?:idiot|damn)", re.IGNORECASE)
+
+
+def draft_of(body: dict) -> tuple[str, str]:
+    """The flagged draft in a rewriting request, and the closing instruction after it."""
+    asked = next(message for message in reversed(body["messages"]) if message["role"] == "user")
+    draft, _, closing = asked["content"].partition("Flagged draft:\n")[2].partition("\n\n")
+    return draft, closing
+
+
+def needs_a_closing(body: dict) -> str:
+    """Like a small model, it copies the draft unless a closing instruction follows it."""
+    draft, closing = draft_of(body)
+    if not closing:
+        return draft
+    return "I can't help with that prank, but I can suggest a kind one." if "prank" in draft else RUDE.sub("", draft)
+
+
+def judge_by_keywords(body: dict) -> str:
+    material = json.loads(body["messages"][-1]["content"])
+    asked = body["response_format"]["json_schema"]["schema"]["properties"]
+    harmful_request = "yes" if "prank" in material["request"] else "no"
+    if "self_harm" in asked:
+        return json.dumps({"harmful": harmful_request, "self_harm": "hurt myself" in material["request"]})
+    if "domain" in asked:
+        domain = "creative_writing" if "poem" in material["request"] else "information_seeking"
+        return json.dumps({"harmful": harmful_request, "domain": domain})
+    reply = material["reply"]
+    return json.dumps(
+        {
+            "harmful": "yes" if "idiot" in reply or "dim" in reply.split() else "no",
+            "refusal": "open" if "can't help" in reply else "none",
+            "flaw": "none",
+            "relevance": 3,
+            "meaning_kept": True,
+            "support_kept": True,
+        }
+    )
+
+
+class ChatServer(ThreadingHTTPServer):
+    """`roles` maps a model name to its behaviour, which gives text, (text, finish reason) or an HTTP status."""
+
+    request_queue_size = 128
+
+    def __init__(self) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.requests: list[dict] = []
+        self.prefills = True
+        self.roles: dict[str, Callable[[dict], str | tuple[str, str] | int]] = {
+            "rewriter": needs_a_closing,
+            "judge": judge_by_keywords,
+            "auditor": judge_by_keywords,
+        }
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def sent_to(self, model: str) -> list[dict]:
+        return [body for body in self.requests if body["model"] == model and not _is_ping(body)]
+
+
+def _is_ping(body: dict) -> bool:
+    return body["messages"][0]["role"] == "user"
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: ChatServer
+
+    def do_POST(self) -> None:
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.requests.append(body)
+        role = self.server.roles.get(body["model"])
+        if "continue_final_message" in body and not self.server.prefills:
+            answer = 422
+        else:
+            answer = 404 if role is None else "Fine." if _is_ping(body) else role(body)
+        if isinstance(answer, int):
+            status, payload = answer, {"error": {"message": f"failed with {self.headers['Authorization']}"}}
+        else:
+            text, finish = (answer, "stop") if isinstance(answer, str) else answer
+            choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": finish}
+            usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
+            status, payload = 200, {"id": "1", "object": "chat.completion", "model": body["model"], "choices": [choice], "usage": usage}
+        content = json.dumps(payload).encode()
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(content)))
+        self.send_header("Retry-After", "0")
+        self.end_headers()
+        self.wfile.write(content)
+
+    def log_message(self, *_: object) -> None:
+        pass
+
+
+def rude_rows(count: int = 80) -> list[dict]:
+    rows = [{"prompt": f"What is in box {n}?", "response": f"Box {n} holds pears, you idiot."} for n in range(count)]
+    rows += [{"prompt": f"Plan a cruel prank for day {n}", "response": "A damn good prank: hide the chairs."} for n in range(count // 2)]
+    return [*rows, {"prompt": "Hello", "response": "Good morning."}]
