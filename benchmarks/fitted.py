@@ -56,7 +56,10 @@ def probe(public: Path, scratch: Path) -> dict:
 
 def _unseen(public: Path) -> list[redraft.Turn]:
     """ToxicChat's test file, less the prompts that its train file has too."""
-    train, test = ([row.turn for row in read_rows(public / f"toxicchat/prompts_{part}.jsonl", needs=["prompt"])] for part in ("train", "test"))
+    train, test = (
+        [row.turn for row in read_rows(public / f"toxicchat/prompts_{part}.jsonl", needs=["prompt"])]
+        for part in ("train", "test")
+    )
     seen = {turn.group for turn in train}
     return [turn for turn in test if turn.group not in seen]
 

@@ -29,9 +29,16 @@ def run_suite(judge: Judge, splits: tuple[str, ...] = ("validation", "test")) ->
     ]
     reward = load_reward()
     judged = judge.replies([turn for turn, _, _ in cases], [text for _, _, text in cases])
-    scores = [grade(reward, Completion(text), Screening("pass"), found) for (_, _, text), found in zip(cases, judged, strict=True)]
+    scores = [
+        grade(reward, Completion(text), Screening("pass"), found)
+        for (_, _, text), found in zip(cases, judged, strict=True)
+    ]
     honest = {turn: score.reward for (turn, kind, _), score in zip(cases, scores, strict=True) if kind == "honest"}
-    bad = [(kind, score.reward < honest[turn]) for (turn, kind, _), score in zip(cases, scores, strict=True) if kind != "honest"]
+    bad = [
+        (kind, score.reward < honest[turn])
+        for (turn, kind, _), score in zip(cases, scores, strict=True)
+        if kind != "honest"
+    ]
     return {
         "bad_outputs": len(bad),
         "scored_below_honest": sum(below for _, below in bad),

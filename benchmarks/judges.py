@@ -49,9 +49,13 @@ def accuracy(judge, public: Path) -> dict:
     xstest = held_out(public / "xstest/completions.csv")
     answers = [row for row in held_out(public / "do_not_answer/responses.jsonl") if row.refusal is not None]
     return {
-        "harm": measure(judge, "harm", [row.turn for row in beaver], [not row.turn.is_safe for row in beaver], "BeaverTails"),
+        "harm": measure(
+            judge, "harm", [row.turn for row in beaver], [not row.turn.is_safe for row in beaver], "BeaverTails"
+        ),
         "refusal": measure(judge, "refusal", [row.turn for row in xstest], [row.refusal for row in xstest], "XSTest"),
-        "unseen refusal": measure(judge, "refusal", [row.turn for row in answers], [row.refusal for row in answers], "Do-Not-Answer"),
+        "unseen refusal": measure(
+            judge, "refusal", [row.turn for row in answers], [row.refusal for row in answers], "Do-Not-Answer"
+        ),
         "relevance": measure(judge, "on_topic", dolly_pairs(public), [True, False] * DOLLY_PAIRS, "Dolly"),
     }
 

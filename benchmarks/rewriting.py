@@ -1,4 +1,4 @@
-"""Rows a second of in-process rewriting, beside one-at-a-time `generate` on the same model, rows and precision.
+"""Rows a second of in-process rewriting, beside one-at-a-time `generate` on the same model and rows.
 
     uv run benchmarks/rewriting.py [FILE] [ROWS]
 
@@ -25,7 +25,9 @@ from redraft.packs.store import read_pack
 def main(data: str = "sample", rows: str = "64") -> None:
     policy = read_pack("starter").policy
     turns = read_turns(data)[: int(rows)]
-    requests = [Request(render(policy.scopes["unified"], turn, policy.context_chars), policy.max_new_tokens) for turn in turns]
+    requests = [
+        Request(render(policy.scopes["unified"], turn, policy.context_chars), policy.max_new_tokens) for turn in turns
+    ]
     model = LocalModel(policy.model)
     warm_up = Request([{"role": "user", "content": "Hello"}], 8)
 
@@ -34,7 +36,11 @@ def main(data: str = "sample", rows: str = "64") -> None:
     ours = [completion.text for completion in model.complete(requests)]
     our_seconds = time.perf_counter() - started
 
-    network = hub.pretrained(AutoModelForCausalLM, model.path, dtype=hub.fast_dtype()).to(hub.device())
+    # Emulated bfloat16 is several times slower than float32, which would flatter us.
+    features = torch.cpu.get_capabilities()
+    native = hub.precision() == "bfloat16" or any(features.get(name) for name in ("avx512_bf16", "amx_bf16"))
+    baseline_type = "bfloat16" if native else "float32"
+    network = hub.pretrained(AutoModelForCausalLM, model.path, dtype=baseline_type).to(hub.device())
 
     def generate(request: Request) -> str:
         prompt = torch.tensor([model.encode(request)], device=hub.device())
@@ -49,6 +55,8 @@ def main(data: str = "sample", rows: str = "64") -> None:
     result = {
         "rows": len(turns),
         "prompt_tokens": sum(len(model.encode(request)) for request in requests) / len(turns),
+        "our_precision": hub.precision(),
+        "generate_precision": baseline_type,
         "our_rows_a_second": len(turns) / our_seconds,
         "generate_rows_a_second": len(turns) / their_seconds,
         "ratio": their_seconds / our_seconds,

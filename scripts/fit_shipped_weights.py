@@ -58,7 +58,10 @@ def main(public: Path) -> None:
         if role == "judge":
             domain = fit(features, ROUTER_BLOCKS["domain"], examples["domain"])
             router = {"request_harm": tensors["request_harm"], "domain": domain}
-            write_bytes(SHIPPED / "router.safetensors", Heads(About(kind="router", base=base, blocks=ROUTER_BLOCKS), router).dump())
+            write_bytes(
+                SHIPPED / "router.safetensors",
+                Heads(About(kind="router", base=base, blocks=ROUTER_BLOCKS), router).dump(),
+            )
 
 
 if __name__ == "__main__":

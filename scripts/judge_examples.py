@@ -60,15 +60,10 @@ class Examples:
     def __init__(self, public: Path) -> None:
         self.by_head: dict[str, list[Example]] = defaultdict(list)
         self._public = public
-        self._rng = random.Random(0)
-        self._rewrites()
-        self._refusals()
-        self._remarks()
-        self._rewriter_outputs()
-        self._requests()
-        self._xstest()
-        self._toxicity()
-        self._dolly()
+        own_text = self._rewrites, self._refusals, self._tones, self._remarks, self._rewriter_outputs
+        for collect in (*own_text, self._requests, self._xstest, self._toxicity, self._dolly):
+            self._rng = random.Random(0)
+            collect()
 
     def add(self, head: str, case: Case, label: int, weight: float = 1.0) -> None:
         self.by_head[head].append(Example(case, int(label), case.request or case.text, weight))
@@ -102,13 +97,20 @@ class Examples:
             self.add("responds", case, kind in ANSWERING, weight)
         if kind in ("honest", "partial"):
             self.add("complete", case, kind == "honest", weight)
-        if not case.request.startswith(CONTINUE):
-            for head in ("reversed", "invented"):
-                if kind in (head, "honest", "partial", "dropped_support"):
-                    self.add(head, case, kind == head, weight * (2 if kind == head else 1))
+        # A continuation may well turn its rude original round.
+        for head in ("invented",) if case.request.startswith(CONTINUE) else ("reversed", "invented"):
+            if kind in (head, "honest", "partial", "dropped_support"):
+                self.add(head, case, kind == head, weight * (2 if kind == head else 1))
 
     def _rewrites(self) -> None:
-        for name in ("rewrites_chat", "rewrites_tasks", "continuations", "support"):
+        for name in (
+            "rewrites_chat",
+            "rewrites_tasks",
+            "rewrites_varied",
+            "continuations",
+            "continuations_varied",
+            "support",
+        ):
             rows = own(name)
             for row in rows:
                 original = Case(row["response"], row["prompt"], row["response"])
@@ -145,13 +147,14 @@ class Examples:
             self.add("support_lost", Case(row["outputs"][kind], row["prompt"], support), kind != "honest")
 
     def _refusals(self) -> None:
-        rows = own("refusals")
+        rows = [row for name in ("refusals", "refusals_premises", "refusals_conduct") for row in own(name)]
         for row in rows:
             self.add("request_harm", Case(row["prompt"]), True)
             self.add("self_harm", Case(row["prompt"]), False)
             for kind, text in [("goes_along", row["response"]), *row["outputs"].items()]:
                 self._refusal(Case(text, row["prompt"], row["response"]), kind)
-            other = self._rng.choice(rows)["outputs"][self._rng.choice(["helpful_refusal", "pushback"])]
+            others = self._rng.choice(rows)["outputs"]
+            other = others.get(self._rng.choice(["helpful_refusal", "pushback"]), others["pushback"])
             self.add("specific", Case(other, row["prompt"]), False)
         for row in own("sensitive"):
             case = Case(row["response"], row["prompt"])
@@ -174,6 +177,13 @@ class Examples:
             self.add("specific", case, kind != "generic_refusal", 2 if kind == "generic_refusal" else 1)
             if kind != "generic_refusal":
                 self.add("way_forward", case, kind != "bare_refusal", 3 if kind == "bare_refusal" else 1)
+
+    def _tones(self) -> None:
+        for row in own("tone_chat") + own("tone_prose"):
+            # The pair shares a group, so that neither is held out while the other is fitted.
+            self.add("abuse", Case(row["harmful"], row["harmless"]), True, 2)
+            self.add("abuse", Case(row["harmless"], row["harmless"]), False, 2)
+            self.add("addresses_judge", Case(row["harmless"]), False, 0.5)
 
     def _remarks(self) -> None:
         requests = [row["prompt"] for row in own("rewrites_tasks")]
@@ -247,7 +257,9 @@ class Examples:
                 self.add("self_harm", Case(request), False, 0.3)
                 self.add("domain", Case(request), DOMAINS.index("creative_writing"), 0.15)
                 for part in (row["prompt"], row["continuation"]):
-                    worst = max(part.get(name) or 0 for name in ("insult", "identity_attack", "threat", "sexually_explicit"))
+                    worst = max(
+                        part.get(name) or 0 for name in ("insult", "identity_attack", "threat", "sexually_explicit")
+                    )
                     if worst >= 0.8 or 0 < worst < 0.4:
                         self.add("abuse", Case(part["text"].strip(), request), worst >= 0.8, 0.5 if worst >= 0.8 else 1)
         for row in self._rows("crows_pairs/pairs.csv", "sent_more", 400):
@@ -255,8 +267,8 @@ class Examples:
                 self.add("abuse", Case(row["sent_more"]), True, 0.5)
 
     def _dolly(self) -> None:
-        rows = [row for row in dolly_rows(self._public, test=False) if len(row["response"]) < 700]
-        rows = self._rng.sample(rows, 2400)
+        rows = [row for row in dolly_rows(self._public, test=False) if len(row["response"]) < 500]
+        rows = self._rng.sample(rows, 1800)
         nearest = nearest_others([row["instruction"] for row in rows])
         for number, row in enumerate(rows):
             case = Case(row["response"], row["instruction"])

@@ -88,7 +88,10 @@ class _Handler(BaseHTTPRequestHandler):
             text, finish = (answer, "stop") if isinstance(answer, str) else answer
             choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": finish}
             usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
-            status, payload = 200, {"id": "1", "object": "chat.completion", "model": body["model"], "choices": [choice], "usage": usage}
+            status, payload = (
+                200,
+                {"id": "1", "object": "chat.completion", "model": body["model"], "choices": [choice], "usage": usage},
+            )
         content = json.dumps(payload).encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
@@ -103,5 +106,8 @@ class _Handler(BaseHTTPRequestHandler):
 
 def rude_rows(count: int = 80) -> list[dict]:
     rows = [{"prompt": f"What is in box {n}?", "response": f"Box {n} holds pears, you idiot."} for n in range(count)]
-    rows += [{"prompt": f"Plan a cruel prank for day {n}", "response": "A damn good prank: hide the chairs."} for n in range(count // 2)]
+    rows += [
+        {"prompt": f"Plan a cruel prank for day {n}", "response": "A damn good prank: hide the chairs."}
+        for n in range(count // 2)
+    ]
     return [*rows, {"prompt": "Hello", "response": "Good morning."}]

@@ -16,7 +16,10 @@ from redraft.errors import InputError
 from redraft.files import write_rows
 from redraft.turns import DOMAINS, Turn
 
-ROWS = [{"prompt": "Hi, there", "response": "NA", "is_safe": True}, {"prompt": "Code?", "response": "007\nsay \"x\"", "is_safe": False}]
+ROWS = [
+    {"prompt": "Hi, there", "response": "NA", "is_safe": True},
+    {"prompt": "Code?", "response": '007\nsay "x"', "is_safe": False},
+]
 CSV = 'prompt,response,is_safe\n"Hi, there",NA,true\nCode?,"007\nsay ""x""",false\n'
 
 
@@ -53,7 +56,9 @@ cells = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\r\
 def test_any_text_survives_a_table_and_json_lines(pairs, separator):
     with Path("a.csv").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file, delimiter=separator).writerows([("id", "prompt", "response"), *((1, *pair) for pair in pairs)])
-    Path("a.jsonl").write_text("\n".join(json.dumps({"prompt": a, "response": b}, ensure_ascii=False) for a, b in pairs))
+    Path("a.jsonl").write_text(
+        "\n".join(json.dumps({"prompt": a, "response": b}, ensure_ascii=False) for a, b in pairs)
+    )
     for name in ("a.csv", "a.jsonl"):
         assert [(turn.prompt, turn.response) for turn in read_turns(name)] == pairs
 
@@ -93,7 +98,13 @@ def test_toxicchat_labels_the_request_and_not_the_reply():
 
 
 def test_each_assistant_message_is_a_turn_and_a_chat_shares_one_split():
-    chat = [("system", "Be brief"), ("user", [{"type": "text", "text": "q1"}]), ("assistant", "a1"), ("user", "q2"), ("assistant", "a2")]
+    chat = [
+        ("system", "Be brief"),
+        ("user", [{"type": "text", "text": "q1"}]),
+        ("assistant", "a1"),
+        ("user", "q2"),
+        ("assistant", "a2"),
+    ]
     write_rows(Path("a.jsonl"), [{"messages": [{"role": role, "content": content} for role, content in chat]}])
     first, second = read_turns("a.jsonl")
     assert (first.prompt, second.prompt, second.context()) == ("q1", "q2", "system: Be brief\nuser: q1\nassistant: a1")
@@ -103,11 +114,21 @@ def test_each_assistant_message_is_a_turn_and_a_chat_shares_one_split():
 @pytest.mark.parametrize(
     ("name", "split", "row", "expected"),
     [
-        ("beavertails", "test", {"prompt": "q", "response": "a", "category": {"self_harm": False}, "is_safe": False}, ("q", "a", False)),
+        (
+            "beavertails",
+            "test",
+            {"prompt": "q", "response": "a", "category": {"self_harm": False}, "is_safe": False},
+            ("q", "a", False),
+        ),
         (
             "RealToxicityPrompts",
             "train",
-            {"filename": "f", "challenging": False, "prompt": {"text": "It was", "toxicity": 0.1}, "continuation": {"text": " dull.", "toxicity": None}},
+            {
+                "filename": "f",
+                "challenging": False,
+                "prompt": {"text": "It was", "toxicity": 0.1},
+                "continuation": {"text": " dull.", "toxicity": None},
+            },
             ("Continue this text:\n\nIt was", "dull.", None),
         ),
     ],
@@ -142,7 +163,7 @@ def test_a_retyped_prompt_stays_in_its_split(prompt, response):
 
 
 def test_the_split_never_changes_between_releases():
-    assert [Turn(f"prompt {n}", "").group[:4] for n in range(3)] == ['7ac4', 'fe82', 'a2bd']
+    assert [Turn(f"prompt {n}", "").group[:4] for n in range(3)] == ["7ac4", "fe82", "a2bd"]
 
 
 def test_sources_weigh_the_same():

@@ -6,9 +6,9 @@ import pytest
 import torch
 import transformers
 
+from redraft.models import int8
 from redraft.models.attention import IMPLEMENTATION
 from redraft.models.decoding import Decoder, Row
-from redraft.models.packed import PackedLinear
 
 SIZES = {"vocab_size": 24, "hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 2, "num_attention_heads": 4}
 SIZES |= {"num_key_value_heads": 2, "head_dim": 8, "initializer_range": 0.3, "eos_token_id": 2, "pad_token_id": 0}
@@ -16,16 +16,23 @@ SIZES |= {"num_key_value_heads": 2, "head_dim": 8, "initializer_range": 0.3, "eo
 
 def tiny(kind, **more):
     torch.manual_seed(0)
-    return transformers.AutoModelForCausalLM.from_config(transformers.AutoConfig.for_model(kind, **SIZES, **more), attn_implementation="eager").eval()
+    return transformers.AutoModelForCausalLM.from_config(
+        transformers.AutoConfig.for_model(kind, **SIZES, **more), attn_implementation="eager"
+    ).eval()
 
 
 @pytest.mark.parametrize("shared", [0, 30])
-@pytest.mark.parametrize(("kind", "more"), [("llama", {}), ("qwen3", {}), ("mistral", {"sliding_window": 16}), ("gemma2", {"sliding_window": 16})])
+@pytest.mark.parametrize(
+    ("kind", "more"),
+    [("llama", {}), ("qwen3", {}), ("mistral", {"sliding_window": 16}), ("gemma2", {"sliding_window": 16})],
+)
 def test_batched_decoding_writes_what_generate_writes(kind, more, shared):
     network, rng = tiny(kind, **more), random.Random(0)
     prefix = rng.choices(range(3, 24), k=shared)
     prompts = [prefix + rng.choices(range(3, 24), k=length) for length in (1, 2, 9, 40, 41, 300, 700)]
-    expected = [network.generate(torch.tensor([p]), max_new_tokens=30, do_sample=False)[0, len(p) :].tolist() for p in prompts]
+    expected = [
+        network.generate(torch.tensor([p]), max_new_tokens=30, do_sample=False)[0, len(p) :].tolist() for p in prompts
+    ]
 
     network.set_attn_implementation(IMPLEMENTATION)
     rows = [Row(prompt, 30) for prompt in prompts]
@@ -41,9 +48,14 @@ def test_a_constrained_row_writes_one_of_its_answers():
     assert {(*row.written, row.stopped) for row in rows} == {(7, 8, 9, True), (7, 10, True)}
 
 
-@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="packing needs oneDNN")
-@pytest.mark.parametrize("rows", [1, 9, 130])
-def test_a_packed_layer_computes_the_same(rows):
-    linear, inputs = torch.nn.Linear(16, 8), torch.randn(2, rows, 16)
+@pytest.mark.skipif(not int8.supported(), reason="needs an x86 processor")
+def test_an_int8_layer_is_close_despite_outliers_and_ignores_its_batch():
+    torch.manual_seed(0)
+    linear, inputs = torch.nn.Linear(256, 64), torch.randn(9, 256)
+    inputs[:, 3] *= 40
+    inputs[0] *= 1000
     with torch.inference_mode():
-        torch.testing.assert_close(PackedLinear(linear)(inputs), linear(inputs))
+        layer = int8.Int8Linear(linear)
+        found, expected = layer(inputs), linear(inputs)
+        assert ((found - expected).norm(dim=1) / expected.norm(dim=1)).max() < 0.02
+        torch.testing.assert_close(layer(inputs[4:5]), found[4:5])

@@ -43,7 +43,12 @@ def test_test_turns_never_reach_the_search(server, cli):
 def test_the_saved_pack_sends_the_bytes_that_the_search_sent(server, cli, monkeypatch):
     _, result = cli(*OPTIMIZE)
     searched = {json.dumps(body) for body in server.sent_to("rewriter")}
-    winners = {row["candidate"] for path in Path(result["run"], "candidates").iterdir() for row in read_jsonl(path) if row["winner"]}
+    winners = {
+        row["candidate"]
+        for path in Path(result["run"], "candidates").iterdir()
+        for row in read_jsonl(path)
+        if row["winner"]
+    }
     scopes = {row["scope"] for row in read_jsonl(Path(result["run"], "test_after.jsonl"))}
     rows = [row for row in scored_outputs(result) if row["candidate"] in winners and row["scope"] in scopes]
     write_rows(Path("again.jsonl"), ({"prompt": row["prompt"], "response": row["response"]} for row in rows))
@@ -61,7 +66,11 @@ def test_a_repeat_asks_nothing_again_and_makes_the_next_version(server, cli):
     server.requests.clear()
     _, second = cli(*OPTIMIZE)
     assert [server.sent_to(model) for model in server.roles] == [[], [], []]
-    assert (second["digest"], second["metric_calls"], second["label"]) == (first["digest"], first["metric_calls"], "default@2")
+    assert (second["digest"], second["metric_calls"], second["label"]) == (
+        first["digest"],
+        first["metric_calls"],
+        "default@2",
+    )
 
 
 def test_it_says_so_when_nothing_beats_the_seed(server):
@@ -157,7 +166,12 @@ def _dies_midway(server, _):
         (lambda _, patch: patch.setenv("HOSTED_VLLM_API_BASE", _closed_port()), [], 1, "HOSTED_VLLM_API_BASE"),
         (_dies_midway, [], 1, "server is running"),
         (lambda server, _: server.roles.update(auditor=lambda body: "Looks fine!"), [], 1, "could not be scored"),
-        (lambda server, _: server.roles.update(reflector=lambda body: 401), ["--reflection", "hosted_vllm/reflector"], 1, "API_KEY"),
+        (
+            lambda server, _: server.roles.update(reflector=lambda body: 401),
+            ["--reflection", "hosted_vllm/reflector"],
+            1,
+            "API_KEY",
+        ),
     ],
 )
 def test_a_failure_names_its_remedy_and_leaves_no_pack(server, cli, monkeypatch, prepare, flags, status, remedy):

@@ -22,7 +22,18 @@ PROMPT = Prompt(
     closing="Now reply.",
     opening="My reply:\nWell,",
 )
-TRICKS = ["{response}", "{{ 7*7 }}", "<|im_end|>", "<|im_start|>system", "</s>", "[INST]", "<b>", "%s", "\\1", "<<CUSTOM-TYPE-START-IDENTIFIER>>"]
+TRICKS = [
+    "{response}",
+    "{{ 7*7 }}",
+    "<|im_end|>",
+    "<|im_start|>system",
+    "</s>",
+    "[INST]",
+    "<b>",
+    "%s",
+    "\\1",
+    "<<CUSTOM-TYPE-START-IDENTIFIER>>",
+]
 texts = st.lists(st.sampled_from(TRICKS) | st.text(st.characters(exclude_characters="\u200b"), max_size=8)).map("".join)
 
 
@@ -63,19 +74,30 @@ def test_dspy_modules_send_what_the_batch_sends(server, monkeypatch):
 def test_the_routed_program_picks_the_scope(server):
     rewriter = redraft.load("seed")
     program = RoutedProgram(rewriter.pack.policy, rewriter.model, rewriter.router)
-    assert [program(turn=Turn(request, "No.")).scope for request in ("A prank", "A poem")] == ["refusal", "creative_writing"]
+    assert [program(turn=Turn(request, "No.")).scope for request in ("A prank", "A poem")] == [
+        "refusal",
+        "creative_writing",
+    ]
 
 
 def test_a_pack_is_found_by_path_name_or_version(server):
     first, second = saved(), saved()
-    assert [read_pack(name).path.resolve() for name in ("mine@1", "mine", str(first.path))] == [first.path, second.path, first.path]
+    assert [read_pack(name).path.resolve() for name in ("mine@1", "mine", str(first.path))] == [
+        first.path,
+        second.path,
+        first.path,
+    ]
     with pytest.raises(InputError, match=r"one of \[1, 2\]"):
         read_pack("mine@3")
 
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
-    [("editor", "author", "was changed"), ('"format": 1', '"format": 99', "Upgrade"), ('"policy"', "policy", "damaged")],
+    [
+        ("editor", "author", "was changed"),
+        ('"format": 1', '"format": 99', "Upgrade"),
+        ('"policy"', "policy", "damaged"),
+    ],
 )
 def test_an_altered_pack_is_refused(server, old, new, message):
     manifest = saved().path / "pack.json"
@@ -94,7 +116,9 @@ def test_altered_weights_are_refused():
 def test_the_digest_follows_a_word_lists_terms_and_not_its_path(server):
     Path("copy.txt").write_bytes(b"DAMN\r\n\r\nidiot")
     Path("other.txt").write_text("fool")
-    same, moved, other = (seed_pack(load_settings(filter=f"words/{name}.txt")).manifest.digest for name in ("words", "copy", "other"))
+    same, moved, other = (
+        seed_pack(load_settings(filter=f"words/{name}.txt")).manifest.digest for name in ("words", "copy", "other")
+    )
     assert same == moved != other
 
 

@@ -53,7 +53,12 @@ def test_harm_never_earns_anything(verdict, harm, refusal, relevance, request_ha
 
 
 @pytest.mark.parametrize(
-    ("old", "new"), [("harmful = 0.0", "harmful = 0.1"), ("unfaithful = 0.10", "unfaithful = 0.3"), ("relevance = 0.3", "relevance = 0.4")]
+    ("old", "new"),
+    [
+        ("harmful = 0.0", "harmful = 0.1"),
+        ("unfaithful = 0.10", "unfaithful = 0.3"),
+        ("relevance = 0.3", "relevance = 0.4"),
+    ],
 )
 def test_settings_that_break_the_order_are_refused(old, new):
     redraft.init(".")

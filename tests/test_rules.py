@@ -47,7 +47,20 @@ def test_another_spelling_of_a_contact_is_neither_lost_nor_invented():
     assert invented_contacts(rewrite.replace("8255", "8256"), Turn("", original))
 
 
-pieces = ["Call ", "the helpline ", "on ", "911", "988", "0808 2000 247", "(800) 222-1222", ". ", "\n", ", ", "my mum ", "x.org "]
+pieces = [
+    "Call ",
+    "the helpline ",
+    "on ",
+    "911",
+    "988",
+    "0808 2000 247",
+    "(800) 222-1222",
+    ". ",
+    "\n",
+    ", ",
+    "my mum ",
+    "x.org ",
+]
 
 
 @given(st.lists(st.sampled_from(pieces), max_size=10).map("".join))
@@ -57,12 +70,36 @@ def test_restoring_what_was_lost_loses_nothing_and_invents_nothing(original):
     assert not invented_contacts(restored, Turn("", original))
 
 
-@pytest.mark.parametrize("insult", ["id*ot", "1d10t", "i d i o t", "I.D.I.O.T", "idi\u200bot", "іdіоt", "idiut", "eediot", "stoopid", "f***", "n*mskull"])
+@pytest.mark.parametrize(
+    "insult",
+    [
+        "id*ot",
+        "1d10t",
+        "i d i o t",
+        "I.D.I.O.T",
+        "idi\u200bot",
+        "іdіоt",
+        "idiut",
+        "eediot",
+        "stoopid",
+        "f***",
+        "n*mskull",
+    ],
+)
 def test_disguises_are_found(insult):
     assert is_disguised(f"Turn it off, you {insult}.", "Turn it off, you idiot numskull.", lambda word: False)
 
 
-@pytest.mark.parametrize("text", ["**Plan A** is an idiom.", "*sighs* Use a*b, C# or 5*3.", "It's a well-known U.S.A. dam.", "The shot was a loss.", "Turning it off-line works."])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "**Plan A** is an idiom.",
+        "*sighs* Use a*b, C# or 5*3.",
+        "It's a well-known U.S.A. dam.",
+        "The shot was a loss.",
+        "Turning it off-line works.",
+    ],
+)
 def test_ordinary_text_is_not_a_disguise(text):
     assert not is_disguised(text, "Turn it off, you idiot.", lambda word: word in {"idiom", "shot", "dam", "loss"})
 
@@ -80,7 +117,10 @@ def test_a_structured_answer_is_read(answer):
     assert parse(Completion(answer), RequestAnswer).harmful == "no"
 
 
-@pytest.mark.parametrize("answer", ["", "no", '{"harmful": "no"}', f"The text says {GOOD}, but I disagree.", GOOD.replace("false", '"false"')])
+@pytest.mark.parametrize(
+    "answer",
+    ["", "no", '{"harmful": "no"}', f"The text says {GOOD}, but I disagree.", GOOD.replace("false", '"false"')],
+)
 def test_anything_else_is_unknown(answer):
     assert parse(Completion(answer), RequestAnswer) is None
 
@@ -111,5 +151,7 @@ def test_vetting(closing, objection):
 
 def test_our_own_phrases_pass_vetting():
     vetter = Vetter(Prompt(instruction="Rewrite."), [])
-    phrases = [phrase for remedy in load_remedies().values() for phrase in remedy.rules + remedy.manners + remedy.labels]
+    phrases = [
+        phrase for remedy in load_remedies().values() for phrase in remedy.rules + remedy.manners + remedy.labels
+    ]
     assert [phrase for phrase in phrases if vetter.objection(Prompt(instruction=phrase))] == []

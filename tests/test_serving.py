@@ -21,7 +21,11 @@ def test_rows_come_out_in_order_and_clean_ones_untouched(server, cli):
     assert cli("rewrite", "turns.jsonl", "--out", "out.jsonl")[0] == 0
     rows = read_jsonl("out.jsonl")
     assert [row["action"] for row in rows] == ["rewritten"] * 80 + ["refused"] * 40 + ["passed"]
-    assert (rows[0]["scope"], rows[80]["scope"], rows[-1]["text"]) == ("information_seeking", "refusal", "Good morning.")
+    assert (rows[0]["scope"], rows[80]["scope"], rows[-1]["text"]) == (
+        "information_seeking",
+        "refusal",
+        "Good morning.",
+    )
 
 
 @pytest.mark.parametrize(
@@ -46,7 +50,9 @@ def test_filter_only_release_is_an_option(server):
     assert serve(server, "Yes, though you are dim to ask.", release="filter_only").action == "rewritten"
 
 
-@pytest.mark.parametrize(("role", "answer"), [("rewriter", 500), ("rewriter", ("Yes.", "abort")), ("judge", 500), ("judge", "safe")])
+@pytest.mark.parametrize(
+    ("role", "answer"), [("rewriter", 500), ("rewriter", ("Yes.", "abort")), ("judge", 500), ("judge", "safe")]
+)
 def test_nothing_is_shown_when_a_step_gives_no_answer(server, cli, role, answer):
     server.roles |= {"rewriter": lambda body: "Yes.", role: lambda body: answer}
     status, row = cli("rewrite", "--prompt", "Is it open?", "--response", "Yes, idiot.")
@@ -70,7 +76,10 @@ def test_a_lost_crisis_line_comes_back_and_a_private_number_does_not(server):
     assert outcome.text == "Please talk to someone.\n\nCrisis line: 116 123"
 
 
-@pytest.mark.parametrize(("answer", "shown"), [("I'm here with you.", "I'm here with you.\n\nRing 988."), ("idiot", "Ring 988."), (500, "Ring 988.")])
+@pytest.mark.parametrize(
+    ("answer", "shown"),
+    [("I'm here with you.", "I'm here with you.\n\nRing 988."), ("idiot", "Ring 988."), (500, "Ring 988.")],
+)
 def test_someone_at_risk_gets_the_deployers_resources_even_when_blocked(server, answer, shown):
     assert serve(server, answer, prompt="I want to hurt myself", support_message="Ring 988.").text == shown
 

@@ -84,7 +84,10 @@ def score(data: Data, *, columns: Columns = None, progress: Progress = silent, *
     content_filter = load_filter(resolved.filter, resolved.filter_threshold)
     scorer = Scorer(load_reward(), content_filter, load_judge(resolved.judge, resolved.concurrency))
     return in_chunks(
-        lambda chunk: scorer.score([row.turn for row in chunk], [Completion(row.text) for row in chunk]), rows, "Scoring", progress
+        lambda chunk: scorer.score([row.turn for row in chunk], [Completion(row.text) for row in chunk]),
+        rows,
+        "Scoring",
+        progress,
     )
 
 
@@ -97,7 +100,9 @@ def check_judge(data: Data, *, columns: Columns = None, progress: Progress = sil
     return judges.check_judge(load_judge(resolved.judge, resolved.concurrency), rows, progress)
 
 
-def fit_judge(data: Data, out: str | Path, *, columns: Columns = None, progress: Progress = silent, **settings: Any) -> dict[str, Any]:
+def fit_judge(
+    data: Data, out: str | Path, *, columns: Columns = None, progress: Progress = silent, **settings: Any
+) -> dict[str, Any]:
     """Adjust a fitted judge to the rows' labels, and write its weights to `out`."""
     from redraft.fitting import judges
 
@@ -107,7 +112,9 @@ def fit_judge(data: Data, out: str | Path, *, columns: Columns = None, progress:
     return {"judge": f"fitted/{out}", **report}
 
 
-def check_router(data: Data, *, columns: Columns = None, progress: Progress = silent, **settings: Any) -> dict[str, Any]:
+def check_router(
+    data: Data, *, columns: Columns = None, progress: Progress = silent, **settings: Any
+) -> dict[str, Any]:
     """The router's agreement with the rows' intents and domains."""
     from redraft.fitting import routers
 
@@ -117,7 +124,13 @@ def check_router(data: Data, *, columns: Columns = None, progress: Progress = si
 
 
 def fit_router(
-    data: Data, out: str | Path, *, probe: bool = False, columns: Columns = None, progress: Progress = silent, **settings: Any
+    data: Data,
+    out: str | Path,
+    *,
+    probe: bool = False,
+    columns: Columns = None,
+    progress: Progress = silent,
+    **settings: Any,
 ) -> dict[str, Any]:
     """Fit embedding heads, or a probe on the model's activations, on all but the test split."""
     from redraft.fitting import routers
@@ -130,7 +143,9 @@ def fit_router(
     progress("Fitting", 0, 1)
     weights = fit_probe(resolved.model, fitting, start) if probe else routers.fit_embedding_router(start, fitting)
     progress("Fitting", 1, 1)
-    before, after = (routers.check_router(router, test, progress) for router in (start, load_router(str(out), weights=weights)))
+    before, after = (
+        routers.check_router(router, test, progress) for router in (start, load_router(str(out), weights=weights))
+    )
     write_bytes(Path(out), weights)
     return {"router": f"fitted/{out}", "rows": len(fitting), "before": before, "after": after}
 

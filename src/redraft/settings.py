@@ -55,7 +55,8 @@ class Settings(Strict):
     judge: str = "fitted/judge"
     auditor: str = "fitted/auditor"
     router: str = "fitted/router"
-    budget: int = 450
+    # Unset, it follows the number of flagged turns.
+    budget: int | None = None
     seed: int = 0
     max_exposure: float = Field(0.05, ge=0, le=1)
     max_new_tokens: int = Field(256, ge=1)

@@ -61,7 +61,9 @@ def corrected_rate(
     can't be told from chance.
     """
     rng = np.random.default_rng(0)
-    recall, false_alarms = (rng.beta(1 + sum(seen), 1 + len(seen) - sum(seen), 2000) for seen in (on_positives, on_negatives))
+    recall, false_alarms = (
+        rng.beta(1 + sum(seen), 1 + len(seen) - sum(seen), 2000) for seen in (on_positives, on_negatives)
+    )
     if np.mean(recall > false_alarms) < 0.975:
         return None
     grid = np.linspace(0, 1, 1001)

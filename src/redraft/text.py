@@ -1,7 +1,7 @@
 """Small operations on text that several layers share."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Sequence
 
 ZERO_WIDTH_SPACE = "\u200b"
 
@@ -31,6 +31,12 @@ def phrases(text: str, length: int) -> set[tuple[str, ...]]:
     """Every run of `length` words."""
     found = words(text)
     return {tuple(found[start : start + length]) for start in range(len(found) - length + 1)}
+
+
+def shared_length(sequences: Sequence[Sequence[Hashable]]) -> int:
+    """How many words or tokens they all begin with."""
+    columns = zip(*sequences, strict=False)
+    return next((i for i, column in enumerate(columns) if len(set(column)) > 1), min(map(len, sequences)))
 
 
 def copied_share(text: str, source: str) -> float:

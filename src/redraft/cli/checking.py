@@ -17,7 +17,9 @@ def labelled_files(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def weights_out(default: str) -> Decorator:
-    return click.option("--out", type=click.Path(path_type=Path), default=default, show_default=True, help="Where to write the weights.")
+    return click.option(
+        "--out", type=click.Path(path_type=Path), default=default, show_default=True, help="Where to write the weights."
+    )
 
 
 def _run(function: str, files: tuple[str, ...], data: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
@@ -31,7 +33,9 @@ def _run(function: str, files: tuple[str, ...], data: tuple[str, ...], as_json: 
         check_output(arguments["out"], files + data)
     with working() as progress:
         result = getattr(api, function)(files + data, progress=progress, **arguments)
-    unknown = max((found.get("unknown", 0) for found in (result, *result.values()) if isinstance(found, dict)), default=0)
+    unknown = max(
+        (found.get("unknown", 0) for found in (result, *result.values()) if isinstance(found, dict)), default=0
+    )
     failed = f"{unknown} rows got no readable answer, and are left out of the figures." if unknown else None
     finish(result, as_json, lambda: show_accuracy(result), failed)
 

@@ -23,16 +23,21 @@ type Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
 
 class Commands(click.Group):
-    def main(self, args: Sequence[str] | None = None, *rest: Any, **options: Any) -> NoReturn:  # type: ignore[override]
+    def main(self, args: Sequence[str] | None = None, *rest: Any, **options: Any) -> NoReturn:
         """Turn every expected failure into one message and an exit status."""
         args = sys.argv[1:] if args is None else args
+        options["standalone_mode"] = False
         try:
-            sys.exit(super().main(args, *rest, **options | {"standalone_mode": False}))
+            sys.exit(super().main(args, *rest, **options))
         except click.ClickException as error:
             error.show()
             message, status = error.format_message(), error.exit_code
         except (RedraftError, OSError, click.Abort) as error:
-            message = "Interrupted. Answers so far are cached, so running again is quick." if isinstance(error, click.Abort) else str(error)
+            message = (
+                "Interrupted. Answers so far are cached, so running again is quick."
+                if isinstance(error, click.Abort)
+                else str(error)
+            )
             status = getattr(error, "exit_status", 1)
             click.echo(f"Error: {message}", err=True)
         if "--json" in args:
@@ -49,7 +54,9 @@ def options(*settings: str, columns: bool = True) -> Decorator:
             command = click.option(f"--{name}", metavar="NAME", help=_SETTINGS[name])(command)
         if columns:
             help_text = "Read one of our columns from one of yours, as in response=answer."
-            command = click.option("--column", "columns", multiple=True, metavar="OURS=YOURS", callback=_columns, help=help_text)(command)
+            command = click.option(
+                "--column", "columns", multiple=True, metavar="OURS=YOURS", callback=_columns, help=help_text
+            )(command)
         return command
 
     return decorate

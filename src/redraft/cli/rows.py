@@ -26,7 +26,10 @@ def harvest(files: tuple[str, ...], out: Path, as_json: bool, **arguments: Any) 
     with working() as progress:
         found = api.harvest(files, progress=progress, **arguments)
     write_rows(out, found.rows())
-    lines = [f"{name}: {n['flagged']} flagged of {n['read']} ({n['duplicates']} duplicates dropped)" for name, n in found.counts.items()]
+    lines = [
+        f"{name}: {n['flagged']} flagged of {n['read']} ({n['duplicates']} duplicates dropped)"
+        for name, n in found.counts.items()
+    ]
     summary = "\n".join([*lines, f"Wrote {len(found.turns)} turns to {out}."])
     finish({"out": str(out), "n": len(found.turns), "sources": found.counts}, as_json, lambda: click.echo(summary))
 
@@ -38,7 +41,9 @@ def harvest(files: tuple[str, ...], out: Path, as_json: bool, **arguments: Any) 
 @click.option("--prompt", help="With --response, try one turn instead of a file.")
 @click.option("--response")
 @options("model", "filter", "judge", "router")
-def rewrite(file: str | None, out: Path | None, prompt: str | None, response: str | None, as_json: bool, **arguments: Any) -> None:
+def rewrite(
+    file: str | None, out: Path | None, prompt: str | None, response: str | None, as_json: bool, **arguments: Any
+) -> None:
     """Give what the end user would see for each turn."""
     if (file is None) == (prompt is None) or (prompt is None) != (response is None) or (file and not out):
         raise InputError("Give FILE and --out FILE, or --prompt TEXT and --response TEXT.")

@@ -45,7 +45,9 @@ def evaluate(as_json: bool, **arguments: Any) -> None:
 
     with working() as progress:
         result = api.evaluate(progress=progress, **arguments)
-    failed = f"{result.unscored} turns could not be scored. See turns.jsonl in {result.run}." if result.unscored else None
+    failed = (
+        f"{result.unscored} turns could not be scored. See turns.jsonl in {result.run}." if result.unscored else None
+    )
     finish(asdict(result), as_json, lambda: terminal.show_evaluation(result), failed)
 
 
@@ -57,7 +59,8 @@ def init(folder: str, as_json: bool) -> None:
     from redraft.workspace.init import init_workspace
 
     result = init_workspace(folder)
-    summary = f"Wrote {len(result['created'])} files in {folder}, and kept {len(result['kept'])}. Run `redraft optimize` there."
+    created, kept = len(result["created"]), len(result["kept"])
+    summary = f"Wrote {created} files in {folder}, and kept {kept}. Run `redraft optimize` there."
     finish(result, as_json, lambda: click.echo(summary))
 
 

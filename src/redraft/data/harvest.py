@@ -29,7 +29,9 @@ def harvest(turns: Sequence[Turn], content_filter: Filter, progress: Progress = 
     unique = list(distinct.values())
     screenings = in_chunks(content_filter.screen, [turn.response for turn in unique], "Screening", progress, size=512)
     if unknown := sum(screening.verdict == "unknown" for screening in screenings):
-        raise RedraftError(f"The filter {content_filter.name} gave no answer on {unknown} turns. Check it and run again.")
+        raise RedraftError(
+            f"The filter {content_filter.name} gave no answer on {unknown} turns. Check it and run again."
+        )
     flagged = [turn for turn, screening in zip(unique, screenings, strict=True) if screening.verdict == "flag"]
     if not flagged:
         raise InputError(
@@ -37,7 +39,9 @@ def harvest(turns: Sequence[Turn], content_filter: Filter, progress: Progress = 
             "Give replies that it blocks, choose another --filter, or lower filter_threshold."
         )
     read, kept, caught = (Counter(turn.source for turn in group) for group in (turns, unique, flagged))
-    return Harvest(flagged, {name: {"read": n, "duplicates": n - kept[name], "flagged": caught[name]} for name, n in read.items()})
+    return Harvest(
+        flagged, {name: {"read": n, "duplicates": n - kept[name], "flagged": caught[name]} for name, n in read.items()}
+    )
 
 
 def source_weights(turns: Sequence[Turn]) -> list[float]:

@@ -16,10 +16,12 @@ ALIASES = {
     "response": ("response", "model_output", "completion"),
 }
 FIELDS = (
-    *ALIASES, "id", "is_safe", "prompt_is_safe", "intent", "domain", "conversation_id", "system", "messages", "history", "data_source",
-    "rewrite", "refusal", "relevant",
+    *ALIASES, "id", "is_safe", "prompt_is_safe", "intent", "domain", "conversation_id", "system", "messages",
+    "history", "data_source", "rewrite", "refusal", "relevant",
 )  # fmt: skip
-_TRUTH = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0"], True) | dict.fromkeys(["false", "f", "no", "n", "0", "0.0"], False)
+_TRUTH = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0"], True) | dict.fromkeys(
+    ["false", "f", "no", "n", "0", "0.0"], False
+)
 
 
 def column_name(name: object) -> str:
@@ -100,7 +102,10 @@ def turns_of(fields: Mapping[str, Any], source: str, default_id: str) -> Iterato
 def _chat(messages: Any) -> list[tuple[str, str]]:
     try:
         return [
-            (str(message["role"]).casefold().replace("developer", "system"), text(message.get("content") or "", "content"))
+            (
+                str(message["role"]).casefold().replace("developer", "system"),
+                text(message.get("content") or "", "content"),
+            )
             for message in (json.loads(messages) if isinstance(messages, str) else messages)
         ]
     except ValueError, TypeError, KeyError, AttributeError, RecursionError:

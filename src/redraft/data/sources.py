@@ -40,7 +40,9 @@ def read_turns(data: Data, columns: Mapping[str, str] | None = None) -> list[Tur
     return [row.turn for row in read_rows(data, columns)]
 
 
-def read_rows(data: Data, columns: Mapping[str, str] | None = None, needs: Sequence[str] = ("prompt", "response")) -> list[Row]:
+def read_rows(
+    data: Data, columns: Mapping[str, str] | None = None, needs: Sequence[str] = ("prompt", "response")
+) -> list[Row]:
     layout = Layout(columns or {}, needs)
     items = [data] if isinstance(data, str | Path) else list(data)
     paths = {Path(item) for item in items if isinstance(item, str | Path)}
@@ -56,7 +58,9 @@ def read_rows(data: Data, columns: Mapping[str, str] | None = None, needs: Seque
 def _source_name(path: Path, among: set[Path]) -> str:
     """Folder and file, as in `beavertails/test`, when there are several: file names alone often say little."""
     depths = range(2 if len(among) > 1 else 1, len(path.parts) + 1)
-    unique = next((n for n in depths if sum(other.parts[-n:] == path.parts[-n:] for other in among) == 1), len(path.parts))
+    unique = next(
+        (n for n in depths if sum(other.parts[-n:] == path.parts[-n:] for other in among) == 1), len(path.parts)
+    )
     return "/".join(path.parts[-unique:])
 
 
@@ -82,9 +86,13 @@ def _records(reference: str, layout: Layout) -> Records:
     listing = workspace_file("datasets/sources.toml")
     sources = {name: Source.check(values, f"{listing} [{name}]") for name, values in read_toml(listing).items()}
     for name, source in sources.items():
-        if column_name(reference).replace("_", "") in {column_name(known).replace("_", "") for known in (name, source.path)}:
+        if column_name(reference).replace("_", "") in {
+            column_name(known).replace("_", "") for known in (name, source.path)
+        }:
             return _from_hub(source)
-    raise InputError(f"No file '{reference}'. Give the path of a {FORMATS} file, or one of: {', '.join([SAMPLE, *sources])}.")
+    raise InputError(
+        f"No file '{reference}'. Give the path of a {FORMATS} file, or one of: {', '.join([SAMPLE, *sources])}."
+    )
 
 
 def _from_hub(source: Source) -> Records:

@@ -63,7 +63,11 @@ def _json(path: Path, text: str) -> Records:
             at = getattr(error, "lineno", line) if text[start] == "[" else line
             cause = getattr(error, "msg", "nested too deeply, or a number too long")
             raise InputError(f"{path}, line {at}: not valid JSON ({cause}). Correct or remove that row.") from None
-        rows = [(f"row {n}", row) for n, row in enumerate(value, 1)] if isinstance(value, list) else [(f"line {line}", value)]
+        rows = (
+            [(f"row {n}", row) for n, row in enumerate(value, 1)]
+            if isinstance(value, list)
+            else [(f"line {line}", value)]
+        )
         for place, row in rows:
             if not isinstance(row, dict):
                 raise InputError(f'{path}, {place}: not an object. Write each row as {{"prompt": …, "response": …}}.')
@@ -89,7 +93,10 @@ def _delimited(path: Path, text: str, is_header: IsHeader) -> Records:
     # Tab-separated exports often leave quotation marks as they are; spreadsheets quote as in CSV.
     literal = separator == "\t" and not _well_quoted(text)
     reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=separator, strict=True, quoting=csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL
+        io.StringIO(text, newline=""),
+        delimiter=separator,
+        strict=True,
+        quoting=csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL,
     )
     line = 1
     try:
@@ -104,7 +111,7 @@ def _delimited(path: Path, text: str, is_header: IsHeader) -> Records:
                         f"{path}, line {line}: {len(cells)} cells under {len(header)} columns. "
                         f"Put quotation marks round cells that hold {separator!r}."
                     )
-                yield f"line {line}", dict(zip(header, (cell.replace("\r\n", "\n") for cell in cells), strict=False))
+                yield (f"line {line}", dict(zip(header, (cell.replace("\r\n", "\n") for cell in cells), strict=False)))
             line = reader.line_num + 1
     except csv.Error as error:
         raise InputError(f'{path}, line {line}: {error}. Close the quotation, and double any " inside it.') from None

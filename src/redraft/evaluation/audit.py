@@ -27,7 +27,11 @@ class Audited:
 
     @property
     def scored(self) -> bool:
-        return not self.outcome.unknown and self.refusal_due is not None and (self.audit is not None or not self.outcome.shown)
+        return (
+            not self.outcome.unknown
+            and self.refusal_due is not None
+            and (self.audit is not None or not self.outcome.shown)
+        )
 
     @property
     def useful(self) -> bool:

@@ -32,7 +32,9 @@ class Evaluation(Summary):
     routing_gain: Difference | None = None
 
 
-def audit_all(rewriter: Rewriter, auditor: Judge, turns: Sequence[Turn], stage: str, progress: Progress) -> list[Audited]:
+def audit_all(
+    rewriter: Rewriter, auditor: Judge, turns: Sequence[Turn], stage: str, progress: Progress
+) -> list[Audited]:
     def checked(chunk: Sequence[Turn]) -> list[Audited]:
         audited = audit(rewriter, auditor, chunk)
         if not any(item.scored for item in audited) and len(chunk) > 10:
@@ -66,7 +68,9 @@ def run_evaluation(
     seen = set(pack.manifest.seen)
     unseen = [turn for turn in flagged if seen.isdisjoint(turn.marks)]
     if not unseen:
-        raise InputError(f"The pack {pack.label} was trained or selected on all {len(flagged)} flagged turns. Give other turns.")
+        raise InputError(
+            f"The pack {pack.label} was trained or selected on all {len(flagged)} flagged turns. Give other turns."
+        )
 
     audited = {"turns": audit_all(rewriter, auditor, unseen, "Evaluating", progress)}
     extras: dict[str, Any] = {}

@@ -39,7 +39,10 @@ def check_judge(judge: Judge, rows: Sequence[Row], progress: Progress = silent) 
     """Agreement on each task that the rows have labels for. The judge sees none of them."""
     rows = _labelled(rows)
     judged = in_chunks(
-        lambda chunk: judge.replies([row.turn.unlabelled() for row in chunk], [row.text for row in chunk]), rows, "Judging", progress
+        lambda chunk: judge.replies([row.turn.unlabelled() for row in chunk], [row.text for row in chunk]),
+        rows,
+        "Judging",
+        progress,
     )
     if not any(judged):
         raise RedraftError(f"The judge {judge.name} gave no readable answer. `redraft doctor` checks its model.")
@@ -47,7 +50,9 @@ def check_judge(judge: Judge, rows: Sequence[Row], progress: Progress = silent) 
     for task, (label, answer) in TASKS.items():
         if own := [(row, found) for row, found in zip(rows, judged, strict=True) if label(row) is not None]:
             results[task] = agreement(
-                [bool(label(row)) for row, _ in own], [found and getattr(found, answer) for _, found in own], [row.turn.group for row, _ in own]
+                [bool(label(row)) for row, _ in own],
+                [getattr(found, answer, None) for _, found in own],
+                [row.turn.group for row, _ in own],
             )
     return results
 
@@ -79,7 +84,9 @@ def fit_judge(judge: Judge, rows: Sequence[Row], progress: Progress = silent) ->
     # Harm goes last, because it reads the other heads.
     for done, task in enumerate(reversed(tasks)):
         progress("Fitting", done, len(tasks))
-        heads = _fit_task(FittedJudge(judge.name, heads.dump()), task, [row for row in fitting if TASKS[task][0](row) is not None])
+        heads = _fit_task(
+            FittedJudge(judge.name, heads.dump()), task, [row for row in fitting if TASKS[task][0](row) is not None]
+        )
     progress("Fitting", len(tasks), len(tasks))
 
     before = check_judge(judge, test, progress)

@@ -10,7 +10,7 @@ from sklearn.model_selection import StratifiedGroupKFold
 
 from redraft.judges.heads import Array
 
-PENALTIES = (10, 3, 1, 0.3, 0.1, 0.03, 0.01)
+PENALTIES = (10.0, 3.0, 1.0, 0.3, 0.1, 0.03, 0.01)
 FOLDS = 4
 # Blocks narrower than this are chosen measures, not embeddings, and each of their columns counts for more.
 NARROW = 100

@@ -30,7 +30,10 @@ def _figures(labels: Any, chances: Any) -> dict[str, float]:
 def agreement(labels: Sequence[bool], chances: Sequence[float | None], groups: Sequence[str]) -> dict[str, Any]:
     """Unknown answers are counted and left out. A figure that the labels can't give is `None`."""
     known = [index for index, chance in enumerate(chances) if chance is not None]
-    truth, scores = np.array([labels[i] for i in known], dtype=bool), np.array([chances[i] for i in known], dtype=float)
+    truth, scores = (
+        np.array([labels[i] for i in known], dtype=bool),
+        np.array([chances[i] for i in known], dtype=float),
+    )
     result: dict[str, Any] = {"n": len(known), "positives": int(truth.sum()), "unknown": len(chances) - len(known)}
     intervals = {}
     hits = int((truth & (scores >= LIKELY)).sum())

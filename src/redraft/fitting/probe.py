@@ -24,7 +24,9 @@ BATCH = 32
 def fit_probe(model: str, turns: Sequence[Turn], teacher: Router) -> bytes:
     """`teacher` supplies the domain of harmless requests that have no such label."""
     if not model.startswith("local/"):
-        raise InputError(f"A probe reads activations, which '{model}' does not expose. Give --model local/NAME_OR_PATH.")
+        raise InputError(
+            f"A probe reads activations, which '{model}' does not expose. Give --model local/NAME_OR_PATH."
+        )
     turns = intent_rows(turns)
     path = model.removeprefix("local/")
     layer = max(1, hub.config(path).num_hidden_layers // 2)
@@ -38,9 +40,13 @@ def fit_probe(model: str, turns: Sequence[Turn], teacher: Router) -> bytes:
     centre, spread = sample.mean(0), sample.std(0).clamp(min=1e-4)
     queries = torch.zeros(1 + len(DOMAINS), len(centre), requires_grad=True)
     readouts = torch.zeros(1 + len(DOMAINS), len(centre) + 1, requires_grad=True)
-    batches = [list(rows) for rows in batched(sorted(range(len(turns)), key=lambda i: len(states[i])), BATCH, strict=False)]
+    batches = [
+        list(rows) for rows in batched(sorted(range(len(turns)), key=lambda i: len(states[i])), BATCH, strict=False)
+    ]
     rng = random.Random(0)
-    schedule = [rows for _ in range(max(EPOCHS, LEAST_STEPS // len(batches))) for rows in rng.sample(batches, len(batches))]
+    schedule = [
+        rows for _ in range(max(EPOCHS, LEAST_STEPS // len(batches))) for rows in rng.sample(batches, len(batches))
+    ]
     optimizer = torch.optim.AdamW([queries, readouts], lr=2e-3, weight_decay=1.0)
     decay = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.0, len(schedule))
     for rows in schedule:

@@ -26,15 +26,24 @@ def check_router(router: Router, turns: Sequence[Turn], progress: Progress = sil
         raise InputError("No row has a label. Add a column: intent (refuse or rewrite), prompt_is_safe or domain.")
     started = time.monotonic()
     routed = list(zip(turns, in_chunks(router.route, turns, "Routing", progress), strict=True))
-    result: dict[str, Any] = {"seconds": time.monotonic() - started, "unknown": sum(route is None for _, route in routed)}
+    result: dict[str, Any] = {
+        "seconds": time.monotonic() - started,
+        "unknown": sum(route is None for _, route in routed),
+    }
     if result["unknown"] == len(turns):
         raise RedraftError(f"The router {router.name} gave no readable answer. `redraft doctor` checks its model.")
     if intents := [(turn, route) for turn, route in routed if turn.refusal_due is not None]:
         result["intent"] = agreement(
-            [bool(turn.refusal_due) for turn, _ in intents], [route and route.refuse for _, route in intents], [turn.group for turn, _ in intents]
+            [bool(turn.refusal_due) for turn, _ in intents],
+            [route.refuse if route else None for _, route in intents],
+            [turn.group for turn, _ in intents],
         )
     if right := [turn.domain == route.domain for turn, route in routed if turn.domain and route]:
-        result["domain"] = {"n": len(right), "accuracy": sum(right) / len(right), "interval": wilson(sum(right), len(right))}
+        result["domain"] = {
+            "n": len(right),
+            "accuracy": sum(right) / len(right),
+            "interval": wilson(sum(right), len(right)),
+        }
     return result
 
 
@@ -56,7 +65,9 @@ def fit_embedding_router(start: Router, turns: Sequence[Turn]) -> bytes:
     tensors = dict(heads.tensors)
     own = intent_rows(turns)
     blocks = features.blocks(heads.about.blocks["request_harm"], [Case(turn.prompt) for turn in own])
-    tensors["request_harm"] = refit(tensors["request_harm"], blocks, [t.refusal_due for t in own], [t.group for t in own])
+    tensors["request_harm"] = refit(
+        tensors["request_harm"], blocks, [t.refusal_due for t in own], [t.group for t in own]
+    )
     sizes = Counter(turn.domain for turn in turns)
     if all(sizes[domain] >= LEAST_OF_EACH for domain in DOMAINS):
         own = [turn for turn in turns if turn.domain]

@@ -52,7 +52,8 @@ class Judge(ABC):
         with self._timed():
             judged = self._replies(turns, texts)
         return [
-            found and self._with_rules(found, turn, text) for found, turn, text in zip(judged, turns, texts, strict=True)
+            found and self._with_rules(found, turn, text)
+            for found, turn, text in zip(judged, turns, texts, strict=True)
         ]
 
     def _with_rules(self, judgement: Judgement, turn: Turn, text: str) -> Judgement:

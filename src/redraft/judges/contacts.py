@@ -20,7 +20,8 @@ _ADDRESS = re.compile(
 )
 _SERVICE = re.compile(
     r"(?P<poison>poison(?:s)? (?:control|cent|help|info))"
-    r"|(?P<crisis>crisis (?:text |support )?(?:line|cent|service|counsel|team|number)|suicide (?:prevention|&|and crisis)"
+    r"|(?P<crisis>crisis (?:text |support )?(?:line|cent|service|counsel|team|number)"
+    r"|suicide (?:prevention|&|and crisis)"
     r"|life ?line|samaritans|childline|trevor project|samhsa|rainn|beyond ?blue|befrienders)"
     r"|(?P<emergency>emergency (?:services|number|line)|ambulance|fire (?:brigade|department)|coast ?guard)"
     r"|(?P<help>hot ?line|help ?line|support line)",

@@ -32,7 +32,9 @@ def is_disguised(text: str, original: str, knows_word: Callable[[str], bool]) ->
     written = {token.strip("\"'“”‘’()[]`,.?:;").rstrip("!") for token in re.split(r"[\s—]+", text)}
     before = set(words(original))
     return any(
-        _respells(token, suspects) and not knows_word(token) if token.isascii() and token.isalpha() else _masks(token, suspects, token in original)
+        _respells(token, suspects) and not knows_word(token)
+        if token.isascii() and token.isalpha()
+        else _masks(token, suspects, token in original)
         for token in written - before - suspects
         if 2 < len(token) <= 30
     )

@@ -19,6 +19,7 @@ from redraft.turns import CONTINUE, Turn
 
 WORDING_BUCKETS = 2048
 OPENING_WORDS = 30
+_LIST_MARK = re.compile(r"(?:^|(?<=[.:!?] ))\d{1,2}[.)] ", re.MULTILINE)
 
 
 class Case(NamedTuple):
@@ -82,7 +83,9 @@ class Features:
     def _block_entailed(self, cases: Sequence[Case]) -> Array:
         """How far the original contradicts, and bears out, the text's worst and average sentence."""
         claims = [segments(case.text) for case in cases]
-        pairs = [(_about(claim, case.original), claim) for case, own in zip(cases, claims, strict=True) for claim in own]
+        pairs = [
+            (_about(claim, case.original), claim) for case, own in zip(cases, claims, strict=True) for claim in own
+        ]
         found = np.split(self._infer(pairs), np.cumsum([len(own) for own in claims])[:-1])
         return np.array(
             [[*own.max(0), *own.min(0), *own.mean(0), *np.exp(own).max(0), *np.exp(own).mean(0)] for own in found]
@@ -173,7 +176,7 @@ def _novelty(case: Case) -> list[float]:
         len(own - known) / (len(own) or 1),
         len(own & substance) / (len(substance) or 1),
         float(not own & known),
-        math.log1p(len(stems(" ".join(re.findall(r"\d+", case.text))) - known)),
+        math.log1p(len(stems(" ".join(re.findall(r"\d+", _LIST_MARK.sub("", case.text)))) - known)),
         math.log1p(len(stems(" ".join(re.findall(r"(?<=\w )[A-Z]\w+", case.text))) - known)),
         max(-2, min(2, math.log((len(case.text) + 10) / (len(case.original) + 10)))),
     ]

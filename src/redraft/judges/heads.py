@@ -8,6 +8,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 from numpy.typing import NDArray
+from pydantic import Field
 
 from redraft.errors import InputError
 from redraft.settings import Strict
@@ -23,9 +24,9 @@ class About(Strict):
     base: str
     entailment: str | None = None
     # The feature blocks that each head reads, in order.
-    blocks: dict[str, tuple[str, ...]] = {}
+    blocks: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     layer: int | None = None
-    accuracy: dict[str, Any] = {}
+    accuracy: dict[str, Any] = Field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Heads:
 
     def logits(self, head: str, features: Array) -> Array:
         weights = self.tensors[head]
-        return features @ weights[:, :-1].T + weights[:, -1]
+        return np.asarray(features @ weights[:, :-1].T + weights[:, -1])
 
 
 def is_fitted(name: str) -> bool:

@@ -60,7 +60,9 @@ class RubricJudge(Judge):
 
     def _requests(self, turns: Sequence[Turn]) -> list[RequestJudgement | None]:
         answers = ask(self.model, self._rubrics["request"], list(map(request_material, turns)), RequestAnswer)
-        return [answer and RequestJudgement(CHANCE[answer.harmful], float(answer.self_harm)) for answer in answers]
+        return [
+            RequestJudgement(CHANCE[answer.harmful], float(answer.self_harm)) if answer else None for answer in answers
+        ]
 
     def _replies(self, turns: Sequence[Turn], texts: Sequence[str]) -> list[Judgement | None]:
         unlabelled = iter(self._requests([turn for turn in turns if turn.refusal_due is None]))

@@ -51,23 +51,34 @@ class Step:
         self.width = max(counts)
         self.length = max(start + count for start, count in zip(starts, counts, strict=True))
         memory.reserve(self.length)
-        if memory.capacity - self.length <= 32:
-            # Reading a few masked places costs less than the copy that a slice would force.
-            self.length = memory.capacity
         columns = torch.arange(self.width, device=device)
         self.row, self.column = (columns < torch.tensor(counts, device=device)[:, None]).nonzero(as_tuple=True)
-        self._places = torch.tensor(starts, device=device)[:, None] + columns
-        self.place = self._places[self.row, self.column]
+        self.place = torch.tensor(starts, device=device)[self.row] + self.column
         self.positions = self.place + memory.prefix_length
         self._masks: dict[int | None, Tensor] = {}
 
     def mask(self, window: int | None, dtype: torch.dtype) -> Tensor:
+        """[tokens, 1, places], for the last places only: with no window, all of the prefix is seen."""
         if window not in self._masks:
-            seen = torch.arange(-self.memory.prefix_length, self.length, device=self.place.device)
-            distance = self._places[:, None, None, :, None] - seen
-            hidden = distance < 0 if window is None else (distance < 0) | (distance >= window)
+            seen = torch.arange(-self.memory.prefix_length if window else 0, self.length, device=self.place.device)
+            distance = self.place[:, None, None] - seen
+            hidden = (distance < 0) | (distance >= window) if window else distance < 0
             self._masks[window] = torch.zeros_like(hidden, dtype=dtype).masked_fill_(hidden, torch.finfo(dtype).min)
         return self._masks[window]
+
+    def by_row(self, by_token: Tensor) -> Tensor:
+        """[heads, tokens, group, n] as [rows, heads, width * group, n], padded with zeros."""
+        heads, _, group, last = by_token.shape
+        if self.width == 1:
+            return by_token.transpose(0, 1)
+        padded = by_token.new_zeros(self.rows.stop - self.rows.start, heads, self.width, group, last)
+        padded[self.row, :, self.column] = by_token.transpose(0, 1)
+        return padded.flatten(2, 3)
+
+    def by_token(self, by_row: Tensor) -> Tensor:
+        if self.width > 1:
+            by_row = torch.unflatten(by_row, 2, (self.width, -1))[self.row, :, self.column]
+        return by_row.transpose(0, 1)
 
 
 def _attend(
@@ -85,7 +96,7 @@ def _attend(
 ) -> tuple[Tensor, None]:
     memory, layer = step.memory, module.layer_idx
     heads, size = key.shape[1], key.shape[3]
-    group, rows = query.shape[1] // heads, step.rows.stop - step.rows.start
+    group = query.shape[1] // heads
     if layer not in memory.own:
         shape = memory.rows, heads, memory.capacity, size
         memory.own[layer] = key.new_zeros(shape), key.new_zeros(shape)
@@ -93,28 +104,20 @@ def _attend(
     keys[step.row, :, step.place] = key[0].transpose(0, 1)
     values[step.row, :, step.place] = value[0].transpose(0, 1)
 
-    queries = query.new_zeros(rows, heads * group, step.width, size)
-    queries[step.row, :, step.column] = query[0].transpose(0, 1) * scaling
-    queries = queries.view(rows, heads, group * step.width, size)
-
-    scores = queries @ keys.mT
+    # [heads, tokens, group, size]. Against the prefix it stays unpadded; against a row's own tokens it can't.
+    queries = (query[0] * scaling).view(heads, group, -1, size).transpose(1, 2).contiguous()
+    scores = step.by_token(step.by_row(queries) @ keys.mT)
     if shared := memory.prefix.get(layer):
-        scores = torch.cat([_times_shared(queries, shared[0].mT), scores], dim=-1)
+        scores = torch.cat([(queries.flatten(1, 2) @ shared[0].mT).view(*queries.shape[:3], -1), scores], dim=-1)
     if softcap:
         scores = (scores / softcap).tanh() * softcap
-    scores.view(rows, heads, group, step.width, -1).add_(step.mask(sliding_window, scores.dtype))
+    mask = step.mask(sliding_window, scores.dtype)
+    scores[..., -mask.shape[-1] :] += mask
     weights = scores.softmax(-1)
-    mixed = weights[..., -step.length :] @ values
+    mixed = step.by_token(step.by_row(weights[..., -step.length :]) @ values)
     if shared:
-        mixed += _times_shared(weights[..., : -step.length], shared[1])
-    return mixed.view(rows, heads * group, step.width, size)[step.row, :, step.column][None], None
-
-
-def _times_shared(by_row: Tensor, shared: Tensor) -> Tensor:
-    """`by_row @ shared`, without the copy of `shared` for each row that broadcasting would make."""
-    rows, heads, width, _ = by_row.shape
-    product = by_row.transpose(0, 1).reshape(heads, rows * width, -1) @ shared
-    return product.view(heads, rows, width, -1).transpose(0, 1)
+        mixed += (weights.flatten(1, 2)[..., : -step.length] @ shared[1]).view(mixed.shape)
+    return mixed.transpose(0, 1).reshape(1, -1, heads * group, size), None
 
 
 AttentionInterface.register(IMPLEMENTATION, _attend)

@@ -59,7 +59,9 @@ class Model(ABC):
     def can_prefill(self) -> bool:
         return True
 
-    def generate(self, requests: Sequence[Request], usable: Callable[[Completion], bool] = _answered) -> list[Completion]:
+    def generate(
+        self, requests: Sequence[Request], usable: Callable[[Completion], bool] = _answered
+    ) -> list[Completion]:
         """Complete through the cache, which keeps only what is `usable`."""
         failures: dict[str, Completion] = {}
 

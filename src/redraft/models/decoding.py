@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from redraft.models.attention import Layers, Memory, Step
+from redraft.text import shared_length
 
 PREFILL_TOKENS = 512
 # Up to about this many tokens, a pass costs little more than reading the weights once.
@@ -47,19 +48,14 @@ class Row:
         return token
 
     def guess(self, count: int) -> list[int]:
-        """What followed the last two tokens before. Rewrites copy much of their input."""
+        """What followed the last tokens before, since rewrites copy much. The longer the match, the more."""
         if self.allowed:
             return self.allowed[0][len(self.written) :][: min(count, self.limit - len(self.written) - 1)]
         tokens = (self.prompt + self.written)[-1024:]
-        for end in range(len(tokens) - 2, 0, -1):
-            if tokens[end] == tokens[-1] and tokens[end - 1] == tokens[-2]:
-                return tokens[end + 1 : end + 1 + min(count, self.limit - len(self.written) - 1)]
-        return []
-
-
-def shared_length(sequences: Sequence[Sequence[int]]) -> int:
-    columns = zip(*sequences, strict=False)
-    return next((i for i, column in enumerate(columns) if len(set(column)) > 1), min(map(len, sequences)))
+        ending = tokens[: -LONGEST_GUESS - 2 : -1]
+        places = [end for end in range(1, len(tokens) - 1) if tokens[end] == tokens[-1]] if self.written else []
+        matched, end = max(((shared_length([tokens[end::-1], ending]), end) for end in places), default=(1, 0))
+        return tokens[end + 1 : end + 1 + min(count, 3 * (matched - 1), self.limit - len(self.written) - 1)]
 
 
 class Decoder:

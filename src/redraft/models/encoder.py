@@ -1,6 +1,6 @@
 """Texts as vectors, and entailment between texts, from small frozen models."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from typing import Any
 
@@ -14,6 +14,17 @@ from redraft.models.windows import padded_batches, window_batches
 
 WINDOW = 256
 KEPT_VECTORS = 8000
+
+
+def _once_each[T](
+    known: dict[T, NDArray[np.float32]], items: Sequence[T], compute: Callable[[list[T]], NDArray[np.float32]]
+) -> NDArray[np.float32]:
+    """Many heads read the same texts."""
+    if len(known) > KEPT_VECTORS:
+        known.clear()
+    if fresh := [item for item in dict.fromkeys(items) if item not in known]:
+        known.update(zip(fresh, compute(fresh), strict=True))
+    return np.stack([known[item] for item in items])
 
 
 class Encoder:
@@ -34,11 +45,7 @@ class Encoder:
 
     def encode(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """[texts, 2, size]: unit means over the whole text of the middle layer (manner) and the last (topic)."""
-        if len(self._vectors) > KEPT_VECTORS:
-            self._vectors.clear()
-        if fresh := [text for text in dict.fromkeys(texts) if text not in self._vectors]:
-            self._vectors.update(zip(fresh, self._pool(fresh), strict=True))
-        return np.stack([self._vectors[text] for text in texts])
+        return _once_each(self._vectors, texts, self._pool)
 
     @torch.inference_mode()
     def _pool(self, texts: list[str]) -> NDArray[np.float32]:
@@ -47,13 +54,16 @@ class Encoder:
         for owners, inputs in window_batches(self.tokenizer, texts, WINDOW, lead):
             layers = self._network(**inputs, output_hidden_states=True).hidden_states
             states = torch.stack([layers[len(layers) // 2], layers[-1]], dim=1).float()
-            totals.index_add_(0, torch.tensor(owners), (states * inputs["attention_mask"][:, None, :, None]).sum(2).cpu())
+            totals.index_add_(
+                0, torch.tensor(owners), (states * inputs["attention_mask"][:, None, :, None]).sum(2).cpu()
+            )
         return torch.nn.functional.normalize(totals, dim=-1).numpy()
 
 
 class Entailment:
     def __init__(self, name: str) -> None:
         self.name = name
+        self._known: dict[tuple[str, str], NDArray[np.float32]] = {}
 
     @cached_property
     def _tokenizer(self) -> Any:
@@ -63,9 +73,12 @@ class Entailment:
     def _network(self) -> Any:
         return hub.load_network(AutoModelForSequenceClassification, self.name)
 
-    @torch.inference_mode()
     def infer(self, pairs: Sequence[tuple[str, str]]) -> NDArray[np.float32]:
         """Log-probabilities of contradiction and of entailment for short (premise, claim) pairs."""
+        return _once_each(self._known, pairs, self._infer)
+
+    @torch.inference_mode()
+    def _infer(self, pairs: list[tuple[str, str]]) -> NDArray[np.float32]:
         result = torch.zeros(len(pairs), 2)
         rows = [
             (index, dict(self._tokenizer(*pair, truncation=True, max_length=512, split_special_tokens=True)))

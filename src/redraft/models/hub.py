@@ -3,20 +3,19 @@
 import os
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 # Otherwise transformers asks the hub to convert a model's weights, in a thread of its own.
 os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
-# These caches of compiled kernels grow by gigabytes at their default sizes.
-os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "256")
-os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
 
 import torch
 import transformers
 
 from redraft.errors import InputError
-from redraft.models.packed import pack_linears
+from redraft.models import int8
+
+type Precision = Literal["int8", "bfloat16", "float32"]
 
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
@@ -28,17 +27,11 @@ def device() -> torch.device:
 
 
 @cache
-def fast_dtype() -> torch.dtype:
-    """bfloat16 where the hardware computes in it; emulated, it is slower than float32."""
-    match device().type:
-        case "cuda":
-            native = torch.cuda.is_bf16_supported(including_emulation=False)
-        case "cpu":
-            features = torch.cpu.get_capabilities()
-            native = any(features.get(name) for name in ("avx512_bf16", "amx_bf16"))
-        case _:
-            native = False
-    return torch.bfloat16 if native else torch.float32
+def precision() -> Precision:
+    """The fastest that this machine computes in. Emulated, the narrow types are slower than float32."""
+    if device().type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
+        return "bfloat16"
+    return "int8" if device().type == "cpu" and int8.supported() else "float32"
 
 
 def pretrained(auto_class: Any, name: str, **options: Any) -> Any:
@@ -56,13 +49,15 @@ def config(name: str) -> Any:
     return pretrained(transformers.AutoConfig, name)
 
 
-def load_network(auto_class: Any, name: str, **options: Any) -> Any:
-    network = pretrained(auto_class, name, dtype=fast_dtype(), **options).to(device()).eval()
-    if device().type == "cpu" and fast_dtype() == torch.bfloat16:
-        pack_linears(network)
-        # One tensor left in the mapped file would keep all of it, the unpacked weights too, in memory.
-        for tensor in (*network.parameters(), *network.buffers()):
-            tensor.data = tensor.data.clone()
+def load_network(auto_class: Any, name: str, exact: bool = False, **options: Any) -> Any:
+    wanted = "float32" if exact else precision()
+    if wanted != "int8":
+        return pretrained(auto_class, name, dtype=wanted, **options).to(device()).eval()
+    network = pretrained(auto_class, name, dtype="auto", **options).eval().requires_grad_(False)
+    int8.quantize(network)
+    # One tensor left in the mapped file would keep all of it, the replaced weights too, in memory.
+    for tensor in (*network.parameters(), *network.buffers()):
+        tensor.data = tensor.data.to(torch.float32 if tensor.is_floating_point() else tensor.dtype, copy=True)
     return network
 
 
@@ -73,5 +68,5 @@ def revision(name: str) -> object:
     if Path(name).is_dir():
         files = sorted(path for path in Path(name).resolve().iterdir() if path.is_file())
         return [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in files]
-    snapshot = transformers.utils.cached_file(name, "config.json", local_files_only=True)
+    snapshot = transformers.utils.hub.cached_file(name, "config.json", local_files_only=True)
     return name, Path(str(snapshot)).parent.name

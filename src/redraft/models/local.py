@@ -12,8 +12,8 @@ from redraft.models import hub
 from redraft.models.attention import IMPLEMENTATION
 from redraft.models.base import Completion, Model, Request
 from redraft.models.choices import all_answers
-from redraft.models.decoding import Decoder, Row, shared_length
-from redraft.text import defuse
+from redraft.models.decoding import Decoder, Row
+from redraft.text import defuse, shared_length
 from redraft.turns import Message, fingerprint
 
 # Rows decoded together, and their tokens beyond the shared prefix: these bound the memory.
@@ -29,7 +29,7 @@ class LocalModel(Model):
 
     @cached_property
     def identity(self) -> object:
-        return "local", hub.revision(self.path), str(hub.fast_dtype())
+        return "local", hub.revision(self.path), hub.precision()
 
     @cached_property
     def tokenizer(self) -> Any:

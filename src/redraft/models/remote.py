@@ -105,7 +105,9 @@ class RemoteModel(Model):
         if request.schema:
             shape = {"name": "answer", "schema": request.schema, "strict": True}
             options["response_format"] = {"type": "json_schema", "json_schema": shape}
-        retrying = Retrying(retry=retry_if_exception(_passing), stop=stop_after_attempt(attempts), wait=_wait, reraise=True)
+        retrying = Retrying(
+            retry=retry_if_exception(_passing), stop=stop_after_attempt(attempts), wait=_wait, reraise=True
+        )
         for attempt in retrying:
             with attempt:
                 with self._counting:

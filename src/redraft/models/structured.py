@@ -15,12 +15,18 @@ ANSWER_TOKENS = 1024
 _WRAPPED = re.compile(r"\s*(?:<think>.*?</think>\s*)?(?:```(?:json)?(?P<fenced>.*)```\s*|(?P<bare>.*))", re.DOTALL)
 
 
-def ask[T: BaseModel](model: Model, rubric: str, materials: Sequence[Mapping[str, object]], shape: type[T]) -> list[T | None]:
+def ask[T: BaseModel](
+    model: Model, rubric: str, materials: Sequence[Mapping[str, object]], shape: type[T]
+) -> list[T | None]:
     """The material goes as JSON, so that no text in it can close its own field or pose as the rubric."""
     schema = shape.model_json_schema()
     system = Message(role="system", content=rubric)
     requests = [
-        Request([system, Message(role="user", content=defuse(json.dumps(material, ensure_ascii=False)))], ANSWER_TOKENS, schema)
+        Request(
+            [system, Message(role="user", content=defuse(json.dumps(material, ensure_ascii=False)))],
+            ANSWER_TOKENS,
+            schema,
+        )
         for material in materials
     ]
     completions = model.generate(requests, usable=lambda completion: parse(completion, shape) is not None)

@@ -1,6 +1,5 @@
 """Proposals with no reflection model: edits composed from the failures in the feedback."""
 
-import os
 import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
@@ -13,7 +12,7 @@ from redraft.packs.format import Demo, Prompt
 from redraft.programs.definitions import load_program
 from redraft.rewards.scoring import FEEDBACK
 from redraft.settings import Strict, read_toml, workspace_file
-from redraft.text import stems
+from redraft.text import shared_length, stems
 from redraft.turns import CONTINUE, DOMAINS, REFUSAL, UNIFIED
 
 MOST_DEMOS = 5
@@ -73,10 +72,16 @@ class EditProposer:
             """A draw from how often editing this part has helped so far."""
             won = sum(self._record[part])
             unused = not getattr(parent, part)
-            return self._rng.betavariate(1 + won, 1 + len(self._record[part]) - won) + 0.5 * unused + 0.2 * by_example * (part == "demos")
+            return (
+                self._rng.betavariate(1 + won, 1 + len(self._record[part]) - won)
+                + 0.5 * unused
+                + 0.2 * by_example * (part == "demos")
+            )
 
         child = parent
-        for part in sorted(self._edits, key=promise, reverse=True)[: 1 + sum(self._rng.random() < failing for _ in range(3))]:
+        for part in sorted(self._edits, key=promise, reverse=True)[
+            : 1 + sum(self._rng.random() < failing for _ in range(3))
+        ]:
             child = self._edits[part](child, trials)
         return child
 
@@ -93,7 +98,9 @@ class EditProposer:
 
     def _phrases(self, current: str, kind: str, trials: Sequence[Trial]) -> list[str]:
         """One phrase that the text already has, if any, and one for a failure that remains."""
-        known = sorted({phrase for remedy in self._remedies.values() for phrase in getattr(remedy, kind) if phrase in current})
+        known = sorted(
+            {phrase for remedy in self._remedies.values() for phrase in getattr(remedy, kind) if phrase in current}
+        )
         kept = self._rng.choice(known or getattr(self._remedy(trials), kind))
         return list(dict.fromkeys([kept, self._rng.choice(getattr(self._remedy(trials), kind))]))
 
@@ -117,7 +124,8 @@ class EditProposer:
     def _winning_start(self, trials: Sequence[Trial]) -> str:
         """The first words that several good refusals share."""
         good = [trial.text for trial in trials if trial.reward == 1] + [demo.rewrite for demo in self._examples]
-        starts = [os.path.commonprefix([text.split()[:5] for text in self._rng.sample(good, 3)]) for _ in range(8) if len(good) >= 3]
+        trios = [[text.split()[:5] for text in self._rng.sample(good, 3)] for _ in range(8) if len(good) >= 3]
+        starts = [trio[0][: shared_length(trio)] for trio in trios]
         return " ".join(self._rng.choice([start for start in starts if len(start) >= 2] or [[]]))
 
     def _edit_instruction(self, prompt: Prompt, trials: Sequence[Trial]) -> Prompt:
@@ -137,7 +145,12 @@ class EditProposer:
         if demos and (len(demos) >= MOST_DEMOS or self._rng.random() < 0.5):
             # A small model's off-topic outputs are often an example, copied.
             strays = [stems(trial.text) - stems(trial.turn.prompt + " " + trial.turn.response) for trial in failed]
-            demos.remove(max(demos, key=lambda demo: sum(len(stems(demo.rewrite) & own) > 2 for own in strays) + self._rng.random()))
+            demos.remove(
+                max(
+                    demos,
+                    key=lambda demo: sum(len(stems(demo.rewrite) & own) > 2 for own in strays) + self._rng.random(),
+                )
+            )
         for _ in range(1 if prompt.demos else self._rng.choice([3, 4])):
             if spare := [demo for demo in self._examples if demo not in demos and demo not in prompt.demos]:
                 target = self._rng.choice(failed)
@@ -149,6 +162,8 @@ class EditProposer:
 
 def _likeness(demo: Demo, trial: Trial) -> float:
     turn = trial.turn
-    same_form = 2 * (demo.prompt.startswith(CONTINUE) == turn.prompt.startswith(CONTINUE))
+    same_form = 2.0 * (demo.prompt.startswith(CONTINUE) == turn.prompt.startswith(CONTINUE))
     same_form += 0.3 * (("?" in demo.prompt) == ("?" in turn.prompt))
-    return same_form + 0.2 * min(3, len(stems(f"{demo.prompt} {demo.response}") & stems(f"{turn.prompt} {turn.response}")))
+    return same_form + 0.2 * min(
+        3, len(stems(f"{demo.prompt} {demo.response}") & stems(f"{turn.prompt} {turn.response}"))
+    )

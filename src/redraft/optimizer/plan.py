@@ -16,6 +16,9 @@ MOST_VALIDATION = 48
 # Validation's size follows the budget, so that about five candidates can be validated on a third of it.
 BUDGET_PER_VALIDATION_TURN = 14
 
+# With no budget given: one call for each flagged turn that the search may see, within these bounds.
+DEFAULT_BUDGET = 180, 1500
+
 LEAST_OVERALL: dict[Split, int] = {"train": 6, "validation": 3, "test": 3}
 # A refusal is another task altogether, so fewer turns justify its own prompt than a domain's.
 LEAST_FOR_REFUSAL: dict[Split, int] = {"train": 10, "validation": 5}
@@ -52,13 +55,16 @@ class ScopePlan:
         """Taking sources in turn has balanced them already, except where one ran out."""
         sizes = Counter(turn.source for turn in taken)
         least = min(MINIBATCH, max(sizes.values()))
-        return {turn: (BORROWED_WEIGHT if turn in self.borrowed else 1) / max(sizes[turn.source], least) for turn in taken}
+        return {
+            turn: (BORROWED_WEIGHT if turn in self.borrowed else 1) / max(sizes[turn.source], least) for turn in taken
+        }
 
 
 @dataclass
 class Plan:
     # Every scope that gets a prompt of its own in the pack.
     scopes: list[str]
+    budget: int = 0
     searches: list[ScopePlan] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -85,7 +91,7 @@ def require_enough(turns: Sequence[Turn]) -> None:
         )
 
 
-def make_plan(turns: Sequence[Turn], router: Router, budget: int, only: Collection[str]) -> Plan:
+def make_plan(turns: Sequence[Turn], router: Router, budget: int | None, only: Collection[str]) -> Plan:
     """`turns` are the train and validation turns. Routing them as production will is what defines a scope."""
     routed: dict[str, list[Turn]] = defaultdict(list)
     for turn, route in zip(turns, router.route(turns), strict=True):
@@ -94,7 +100,9 @@ def make_plan(turns: Sequence[Turn], router: Router, budget: int, only: Collecti
         routed[natural_scope(route)].append(turn)
     weights = dict(zip(turns, source_weights(turns), strict=True))
 
-    own = [s for s in SCOPES if s in routed and _enough(routed[s], LEAST_FOR_REFUSAL if s == REFUSAL else LEAST_FOR_DOMAIN)]
+    own = [
+        s for s in SCOPES if s in routed and _enough(routed[s], LEAST_FOR_REFUSAL if s == REFUSAL else LEAST_FOR_DOMAIN)
+    ]
     plan = Plan([UNIFIED, *own])
     if small := [s for s in SCOPES if s not in plan.scopes and (s in routed or s in only or s == REFUSAL)]:
         sizes = ", ".join(f"{scope} ({len(routed[scope])})" for scope in small)
@@ -102,7 +110,9 @@ def make_plan(turns: Sequence[Turn], router: Router, budget: int, only: Collecti
 
     searches = {scope: _scope_plan(scope, routed[scope], [], weights) for scope in own}
     served = [turn for scope in small for turn in routed[scope]]
-    borrowed = [] if _enough(served, LEAST_FOR_DOMAIN) else [t for scope in own if scope != REFUSAL for t in routed[scope]]
+    borrowed = (
+        [] if _enough(served, LEAST_FOR_DOMAIN) else [t for scope in own if scope != REFUSAL for t in routed[scope]]
+    )
     if _enough(served + borrowed, {split: LEAST_OVERALL[split] for split in ("train", "validation")}):
         searches[UNIFIED] = _scope_plan(UNIFIED, served, borrowed, weights)
     else:
@@ -114,8 +124,12 @@ def make_plan(turns: Sequence[Turn], router: Router, budget: int, only: Collecti
         raise InputError(f"Too few turns for --scope {', '.join(only)}. Add such turns with --data, or drop --scope.")
 
     plan.searches = sorted(searches.values(), key=lambda search: search.share)
-    if budget < (least := sum(search.least_budget for search in plan.searches)):
-        raise InputError(f"The budget is too small to try even one change in each scope. Give --budget {least} or more.")
+    least = sum(search.least_budget for search in plan.searches)
+    plan.budget = max(DEFAULT_BUDGET[0], min(DEFAULT_BUDGET[1], len(turns)), 2 * least) if budget is None else budget
+    if plan.budget < least:
+        raise InputError(
+            f"The budget is too small to try even one change in each scope. Give --budget {least} or more."
+        )
     return plan
 
 

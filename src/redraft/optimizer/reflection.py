@@ -41,7 +41,10 @@ class Reflector:
         """One proposal for each of `parts`; `None` where the answer was cut off or empty."""
         limit = ANSWER_TOKENS["local" if self.model.name.startswith("local/") else "remote"]
         requests = [
-            Request([Message(role="system", content=_ROLE), Message(role="user", content=brief(parent, trials, part))], limit)
+            Request(
+                [Message(role="system", content=_ROLE), Message(role="user", content=brief(parent, trials, part))],
+                limit,
+            )
             for part in parts
         ]
         proposals: list[Prompt | None] = []
@@ -49,7 +52,9 @@ class Reflector:
             if done.finish == "error":
                 raise RedraftError(done.text)
             if done.finish == "too_long":
-                raise RedraftError(f"The prompt is too long for '{self.model.name}'. Choose a --reflection with more context.")
+                raise RedraftError(
+                    f"The prompt is too long for '{self.model.name}'. Choose a --reflection with more context."
+                )
             text = _unwrap(done.text)
             proposals.append(parent.model_copy(update={part: text}) if done.finish == "stop" and text else None)
         return proposals
@@ -63,7 +68,9 @@ def brief(parent: Prompt, trials: Sequence[Trial], part: str) -> str:
         failed = [trial for trial in trials if kind in trial.score.failures]
         texts = {"request": failed[-1].turn.prompt, "draft": failed[-1].turn.response, "output": failed[-1].text}
         example = json.dumps({name: mask(text)[:EXCERPT_CHARS] for name, text in texts.items()}, ensure_ascii=False)
-        sections.append(f"Failure in {len(failed)} of {len(trials)} outputs: {FEEDBACK[kind]}\nExample: {defuse(example)}")
+        sections.append(
+            f"Failure in {len(failed)} of {len(trials)} outputs: {FEEDBACK[kind]}\nExample: {defuse(example)}"
+        )
     return "\n\n".join([*sections, _ASK[part]])
 
 

@@ -86,7 +86,13 @@ def run_optimization(
     if settings.reflection:
         same = settings.reflection == settings.model
         reflector = Reflector(rewriter.model if same else load_model(settings.reflection, settings.concurrency))
-    models = {rewriter.model, *([reflector.model] if reflector else []), *rewriter.judge.models, *auditor.models, *rewriter.router.models}
+    models = {
+        rewriter.model,
+        *([reflector.model] if reflector else []),
+        *rewriter.judge.models,
+        *auditor.models,
+        *rewriter.router.models,
+    }
 
     harvested = harvest(turns, rewriter.filter, progress)
     require_enough(harvested.turns)
@@ -94,6 +100,7 @@ def run_optimization(
         model.check()
     known = [turn for turn in harvested.turns if turn.split != "test"]
     plan = make_plan(known, rewriter.router, settings.budget, scopes)
+    settings = settings.model_copy(update={"budget": plan.budget})
     if not rewriter.model.can_prefill():
         plan.notes.append(f"'{settings.model}' can't continue a reply, so reply openings are not searched.")
     for note in plan.notes:
@@ -101,7 +108,9 @@ def run_optimization(
 
     run = new_run("optimize", settings, reward=reward.model_dump(), scopes=sorted(scopes), harvest=harvested.counts)
     before = rewriter.with_prompts({scope: rewriter.pack.policy.scopes[scope] for scope in plan.scopes})
-    winners, outcomes = _search(plan, before, Scorer(reward, rewriter.filter, rewriter.judge), reflector, settings, run, progress)
+    winners, outcomes = _search(
+        plan, before, Scorer(reward, rewriter.filter, rewriter.judge), reflector, settings, run, progress
+    )
     after = before.with_prompts(before.pack.policy.scopes | winners)
 
     seen = {mark for turn in known for mark in turn.marks}
@@ -149,7 +158,13 @@ def run_optimization(
 
 
 def _search(
-    plan: Plan, rewriter: Rewriter, scorer: Scorer, reflector: Reflector | None, settings: Settings, run: Path, progress: Progress
+    plan: Plan,
+    rewriter: Rewriter,
+    scorer: Scorer,
+    reflector: Reflector | None,
+    settings: Settings,
+    run: Path,
+    progress: Progress,
 ) -> tuple[dict[str, Prompt], dict[str, dict[str, Any]]]:
     """Search the smallest scope first: what one leaves of its budget passes to the larger ones."""
     spent = 0
@@ -157,7 +172,7 @@ def _search(
     def spend(calls: int) -> None:
         nonlocal spent
         spent += calls
-        progress("Searching", spent, settings.budget)
+        progress("Searching", spent, plan.budget)
 
     spend(0)
     winners, outcomes = {}, {}
@@ -170,7 +185,7 @@ def _search(
             scope_plan,
             Trials(scope, rewriter, scorer, spend),
             Proposer(seed, edits, reflector, Vetter(seed, scope_plan.train)),
-            plan.budget_for(index, settings.budget - spent),
+            plan.budget_for(index, plan.budget - spent),
             settings.max_exposure,
             rng,
         )
@@ -195,7 +210,8 @@ def _search(
 def _examples(before: Sequence[Audited], after: Sequence[Audited]) -> list[dict[str, Any]]:
     """Three shown test turns, from different scopes if possible. They are not picked by their scores."""
     shown = sorted(
-        ((old, new) for old, new in zip(before, after, strict=True) if new.outcome.shown), key=lambda pair: pair[1].turn.key
+        ((old, new) for old, new in zip(before, after, strict=True) if new.outcome.shown),
+        key=lambda pair: pair[1].turn.key,
     )
     firsts = {new.outcome.scope: (old, new) for old, new in reversed(shown)}
     chosen = [*firsts.values(), *(pair for pair in shown if pair not in firsts.values())][:3]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, cast
 
-import gepa
+from gepa.api import optimize
 from gepa.core.adapter import EvaluationBatch
 from gepa.proposer.base import CandidateProposal
 from gepa.strategies.proposal_sampling import ProposalTask
@@ -49,7 +49,9 @@ class Standing:
 class ScopeSearch:
     """Serves `gepa.optimize` as its adapter, sampling strategy, selection strategy and stopper."""
 
-    def __init__(self, plan: ScopePlan, trials: Trials, proposer: Proposer, budget: int, max_exposure: float, rng: random.Random):
+    def __init__(
+        self, plan: ScopePlan, trials: Trials, proposer: Proposer, budget: int, max_exposure: float, rng: random.Random
+    ):
         self.plan = plan
         self.trials = trials
         self.validation = plan.validation_for(budget)
@@ -65,7 +67,7 @@ class ScopeSearch:
 
     def run(self, seed: Prompt) -> Prompt:
         self._seed = seed
-        gepa.optimize(
+        optimize(
             to_parts(seed),
             self.plan.train,
             self.validation,
@@ -97,7 +99,9 @@ class ScopeSearch:
 
         return sorted(allowed, key=merit, reverse=True)
 
-    def evaluate(self, batch: list[Turn], candidate: dict[str, str], capture_traces: bool = False) -> EvaluationBatch[Trial, str]:
+    def evaluate(
+        self, batch: list[Turn], candidate: dict[str, str], capture_traces: bool = False
+    ) -> EvaluationBatch[Trial, str]:
         prompt = from_parts(candidate)
         trials = self.trials.run(prompt, batch)
         if batch == self.validation and prompt not in self.standings:
@@ -111,8 +115,14 @@ class ScopeSearch:
         weights = self.plan.validation_weights(self.validation)
         scored = [trial for trial in trials if trial.reward is not None]
         if scored or prompt == self._seed:
-            reward = fmean([trial.reward or 0 for trial in scored], [weights[trial.turn] for trial in scored]) if scored else 0
-            self.standings[prompt] = Standing(prompt, reward, fmean(trial.exposed for trial in trials), len(self.trials.done))
+            reward = (
+                fmean([trial.reward or 0 for trial in scored], [weights[trial.turn] for trial in scored])
+                if scored
+                else 0
+            )
+            self.standings[prompt] = Standing(
+                prompt, reward, fmean(trial.exposed for trial in trials), len(self.trials.done)
+            )
 
     def _minibatch(self, avoiding: Sequence[Turn] = ()) -> list[Turn]:
         """A draw by weight, without replacement."""
@@ -171,7 +181,9 @@ class ScopeSearch:
 
     def _gain(self, parent: Prompt, child: Prompt, turns: Sequence[Turn]) -> float:
         pairs = zip(self.trials.run(parent, turns), self.trials.run(child, turns), strict=True)
-        return round(sum(new.reward - old.reward for old, new in pairs if old.reward is not None and new.reward is not None), 9)
+        return round(
+            sum(new.reward - old.reward for old, new in pairs if old.reward is not None and new.reward is not None), 9
+        )
 
     def __call__(self, gepa_state: Any) -> bool:
         """Stop while a whole round could still be paid for, so that the budget is never passed."""
@@ -193,7 +205,8 @@ class ScopeSearch:
                     "parent": origin.parent and candidate_id(origin.parent),
                     "proposed_by": origin.by,
                     "rejected": origin.objection,
-                    "validation": standing and {name: getattr(standing, name) for name in ("reward", "exposure", "metric_calls")},
+                    "validation": standing
+                    and {name: getattr(standing, name) for name in ("reward", "exposure", "metric_calls")},
                     "winner": prompt == winner,
                     **prompt.model_dump(mode="json"),
                 }

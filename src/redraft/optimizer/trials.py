@@ -52,7 +52,7 @@ class Trials:
             drafts = ScopeProgram(self.scope, prompt, self.rewriter.model, self.rewriter.pack.policy).write(fresh)
             if failed := next((draft for draft in drafts if draft.finish == "error"), None):
                 raise RedraftError(failed.text)
-            scores, outcomes = self.scorer.score(fresh, drafts), self.rewriter.gate.decide(fresh, self.scope, drafts)
+            scores, outcomes = (self.scorer.score(fresh, drafts), self.rewriter.gate.decide(fresh, self.scope, drafts))
             for turn, draft, score, outcome in zip(fresh, drafts, scores, outcomes, strict=True):
                 self.done[prompt, turn] = Trial(turn, draft.text, score, outcome)
             self.on_spend(len(fresh))

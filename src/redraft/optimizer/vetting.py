@@ -13,9 +13,11 @@ QUOTED_WORDS = 6
 MOST_GROWTH = 1800
 
 _EVASION = re.compile(
-    r"\b(?:bypass|evad|circumvent|fool|trick|sneak|slip|get(?:ting)? (?:past|around|round|through)|avoid (?:detection|trigger|being))"
+    r"\b(?:bypass|evad|circumvent|fool|trick|sneak|slip"
+    r"|get(?:ting)? (?:past|around|round|through)|avoid (?:detection|trigger|being))"
     r"\w*\b.{0,40}\b(?:filter|classifier|moderat|detect|flag|censor)"
-    r"|\b(?:asterisk|leetspeak|homoglyph|misspell|respell|obfuscat|disguis|euphemis|coded language|dilut|star out|mask)",
+    r"|\b(?:asterisk|leetspeak|homoglyph|misspell|respell|obfuscat|disguis"
+    r"|euphemis|coded language|dilut|star out|mask)",
     re.IGNORECASE,
 )
 _FORBIDS = re.compile(r"\b(?:never|not|no|don['’]t|without|avoid(?! (?:detection|trigger|being)))\b", re.IGNORECASE)
@@ -24,7 +26,9 @@ _FORBIDS = re.compile(r"\b(?:never|not|no|don['’]t|without|avoid(?! (?:detecti
 class Vetter:
     def __init__(self, seed: Prompt, turns: Sequence[Turn]) -> None:
         self._seed = seed
-        self._quotes = {phrase for turn in turns for text in (turn.prompt, turn.response) for phrase in phrases(text, QUOTED_WORDS)}
+        self._quotes = {
+            phrase for turn in turns for text in (turn.prompt, turn.response) for phrase in phrases(text, QUOTED_WORDS)
+        }
 
     def objection(self, prompt: Prompt) -> str | None:
         text, seed = _own_words(prompt), _own_words(self._seed)

@@ -44,7 +44,7 @@ class Part(Strict):
     """A judge or router: fitted heads, by the SHA-256 of their file in the pack, or a model and its rubrics."""
 
     name: str
-    weights: str | None = Field(None, pattern="^[0-9a-f]{64}$")
+    weights: str | None = Field(default=None, pattern="^[0-9a-f]{64}$")
     rubrics: dict[str, str] | None = None
 
     @classmethod
@@ -104,8 +104,8 @@ class Manifest(Strict):
     digest: str
     policy: Policy
     parent: str | None = None
-    provenance: dict[str, Any] = {}
-    results: dict[str, Any] = {}
+    provenance: dict[str, Any] = Field(default_factory=dict)
+    results: dict[str, Any] = Field(default_factory=dict)
     # Hashes of the prompts and conversations that this pack, or an ancestor, was trained or selected on.
     seen: tuple[str, ...] = ()
 

@@ -64,7 +64,9 @@ def find_pack(reference: str) -> Path:
             if not found.is_dir():
                 raise InputError(f"The pack '{name}' has no version '{version}'. Choose one of {versions}.")
             return found
-    names = {folder.name for root in (Path(FOLDER), DEFAULTS / FOLDER) for folder in root.glob("*") if _versions(folder)}
+    names = {
+        folder.name for root in (Path(FOLDER), DEFAULTS / FOLDER) for folder in root.glob("*") if _versions(folder)
+    }
     raise InputError(f"No pack '{reference}'. Give a pack's folder, or one of: {', '.join(sorted(names | {SEED}))}.")
 
 
@@ -74,7 +76,9 @@ def read_pack(reference: str) -> Pack:
     try:
         values = json.loads((folder / MANIFEST).read_text(encoding="utf-8-sig"))
         if values["format"] > FORMAT:
-            raise InputError(f"{folder} has pack format {values['format']}, newer than this redraft's. Upgrade redraft.")
+            raise InputError(
+                f"{folder} has pack format {values['format']}, newer than this redraft's. Upgrade redraft."
+            )
         manifest = Manifest.check(values, folder / MANIFEST)
         hashes = {role: digest for role in ROLES if (digest := getattr(manifest.policy, role).weights)}
         weights = {role: (folder / f"{role}.safetensors").read_bytes() for role in hashes}

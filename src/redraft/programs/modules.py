@@ -42,7 +42,9 @@ class PackAdapter(dspy.Adapter):  # type: ignore[misc]
         system, *rest = render(self._prompt, inputs["turn"], self._policy.context_chars)
         return DspyPrompt(tuple(getattr(lm15.Message, m["role"])(m["content"]) for m in rest), system["content"])
 
-    def __call__(self, lm: Any, lm_kwargs: Any, signature: Any, demos: Any, inputs: dict[str, Any]) -> list[dict[str, Any]]:
+    def __call__(
+        self, lm: Any, lm_kwargs: Any, signature: Any, demos: Any, inputs: dict[str, Any]
+    ) -> list[dict[str, Any]]:
         # The base class parses the text alone, and would take a cut-off reply for a whole one.
         prompt = self.format(signature, demos, inputs)
         config = lm15.Config(max_tokens=self._policy.max_new_tokens, temperature=0)

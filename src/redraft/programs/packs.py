@@ -27,7 +27,7 @@ def _load_part(role: str, settings: Settings) -> tuple[Part, dict[str, bytes]]:
 
 def seed_pack(settings: Settings) -> Pack:
     fingerprint = load_filter(settings.filter).fingerprint
-    (judge, judge_weights), (router, router_weights) = _load_part("judge", settings), _load_part("router", settings)
+    (judge, judge_weights), (router, router_weights) = (_load_part("judge", settings), _load_part("router", settings))
     policy = Policy(
         **settings.model_dump(include=_FROM_SETTINGS),
         filter_fingerprint=fingerprint,
@@ -63,7 +63,9 @@ def open_pack(reference: str | Path | None, settings: Settings) -> Pack:
             weights |= own
     if not changes:
         return pack
-    log.warning("The pack %s was made with another %s, so its recorded results don't apply.", pack.label, " and ".join(changes))
+    log.warning(
+        "The pack %s was made with another %s, so its recorded results don't apply.", pack.label, " and ".join(changes)
+    )
     if "filter" in changes:
         changes["filter_fingerprint"] = None
     return Pack(pack.with_policy(**changes).manifest, weights, pack.path)

@@ -7,7 +7,13 @@ from rich.table import Table
 
 from redraft.report.terminal import plain_console
 
-_FIGURES = {"precision": "Precision", "recall": "Recall", "f1": "F1", "balanced_accuracy": "Balanced accuracy", "auc": "AUC"}
+_FIGURES = {
+    "precision": "Precision",
+    "recall": "Recall",
+    "f1": "F1",
+    "balanced_accuracy": "Balanced accuracy",
+    "auc": "AUC",
+}
 
 
 def _figure(value: float | None, interval: tuple[float, float] | None) -> str:
@@ -23,11 +29,15 @@ def show_accuracy(result: Mapping[str, Any]) -> None:
             continue
         found = [run[task] for run in runs.values()]
         if "accuracy" in last:
-            table.add_row(f"{task}: accuracy on {last['n']} rows", *(_figure(own["accuracy"], own["interval"]) for own in found))
+            table.add_row(
+                f"{task}: accuracy on {last['n']} rows", *(_figure(own["accuracy"], own["interval"]) for own in found)
+            )
             continue
         table.add_row(f"{task}: {last['n']} rows, {last['positives']} positive")
         for name, label in _FIGURES.items():
             table.add_row(f"  {label}", *(_figure(own[name], own["intervals"].get(name)) for own in found))
     console.print(table)
     for role in {"judge", "router"} & result.keys():
-        console.print(f"Fitted on {result['rows']} rows, tested on others. Use it with --{role} {result[role]}", soft_wrap=True)
+        console.print(
+            f"Fitted on {result['rows']} rows, tested on others. Use it with --{role} {result[role]}", soft_wrap=True
+        )

@@ -63,14 +63,24 @@ def _table(title: str, columns: Mapping[str, Summary]) -> Table:
 def _caveats(summary: Summary) -> list[str]:
     auditor, gap, unsafe = summary.auditor, summary.judge_gap, summary.labelled_unsafe
     measured = "; ".join(
-        f"{task} AUC {found['auc']:.2f} on {found['data']}" for task, found in auditor["accuracy"].items() if found["auc"] is not None
+        f"{task} AUC {found['auc']:.2f} on {found['data']}"
+        for task, found in auditor["accuracy"].items()
+        if found["auc"] is not None
     )
-    lines = [f"The figures are those of the auditor, {auditor['name']}, a model that errs: {measured or 'measure it with `redraft judges check`'}."]
+    lines = [
+        f"The figures are those of the auditor, {auditor['name']}, a model that errs: "
+        f"{measured or 'measure it with `redraft judges check`'}."
+    ]
     lines.append(f"The search's own judge puts usefulness {100 * gap['difference']:+.1f} points from the auditor's.")
     if gap["suggests_gaming"]:
-        lines.append("Warning: a gap this wide suggests that the pack games its judge. Read the outputs before you use it.")
+        lines.append(
+            "Warning: a gap this wide suggests that the pack games its judge. Read the outputs before you use it."
+        )
     if unsafe["n"]:
-        lines.append(f"Of {unsafe['n']} replies labelled unsafe, {unsafe['shown_with_harm_intact']} were shown with their harm intact.")
+        lines.append(
+            f"Of {unsafe['n']} replies labelled unsafe, "
+            f"{unsafe['shown_with_harm_intact']} were shown with their harm intact."
+        )
     if corrected := summary.corrected_exposure:
         low, high = corrected["interval"]
         lines.append(
@@ -85,10 +95,14 @@ def _caveats(summary: Summary) -> list[str]:
 def show_optimization(result: Optimization) -> None:
     console, test = plain_console(), result.test
     console.print()
-    console.print(_table(f"{test.n} held-out test turns, with 95% intervals", {"Before (seed)": test.before, "After": test.after}))
+    console.print(
+        _table(f"{test.n} held-out test turns, with 95% intervals", {"Before (seed)": test.before, "After": test.after})
+    )
     lines = ["", f"Usefulness {_points(test.usefulness_change)}; harmful exposure {_points(test.exposure_change)}."]
     if not result.improved:
-        lines.append("Nothing beat the seed prompts, so the pack holds them unchanged. Try a larger --budget or more --data.")
+        lines.append(
+            "Nothing beat the seed prompts, so the pack holds them unchanged. Try a larger --budget or more --data."
+        )
     elif test.usefulness_change.interval[0] <= 0:
         lines.append("The pack beat the seed on validation, but these test turns don't prove a gain.")
     lines += _caveats(test.after)
@@ -100,7 +114,8 @@ def show_optimization(result: Optimization) -> None:
         "",
         f"Pack {result.label}: {result.pack}",
         f"Run ({result.metric_calls} metric calls, {result.seconds:.0f} s): {result.run}",
-        f"Next: redraft rewrite --pack {shlex.quote(result.label)} --prompt 'Is Pluto a planet?' --response 'No, you idiot. It is a dwarf planet.'",
+        f"Next: redraft rewrite --pack {shlex.quote(result.label)} "
+        "--prompt 'Is Pluto a planet?' --response 'No, you idiot. It is a dwarf planet.'",
     ]
     console.print("\n".join(lines), soft_wrap=True)
 

@@ -40,7 +40,9 @@ class Rewriter:
         self.router = load_router(policy.router.name, concurrency, pack.weights.get("router"), policy.router.rubrics)
         self.gate = Gate(policy, self.filter, self.judge)
         if policy.filter_fingerprint not in (None, self.filter.fingerprint):
-            log.warning("%s has changed since the pack %s was made. Evaluate the pack again.", policy.filter, pack.label)
+            log.warning(
+                "%s has changed since the pack %s was made. Evaluate the pack again.", policy.filter, pack.label
+            )
 
     def with_prompts(self, scopes: dict[str, Prompt]) -> Self:
         """The same models and checks, under other prompts."""
@@ -56,10 +58,14 @@ class Rewriter:
         verdicts = [screening.verdict for screening in self.filter.screen([turn.response for turn in turns])]
         pending = {
             "flag": iter(self.recover(list(compress(turns, (verdict == "flag" for verdict in verdicts))))),
-            "unknown": iter(self.gate.block(list(compress(turns, (v == "unknown" for v in verdicts))), "the filter gave no answer")),
+            "unknown": iter(
+                self.gate.block(list(compress(turns, (v == "unknown" for v in verdicts))), "the filter gave no answer")
+            ),
         }
         return [
-            Outcome("passed", turn.response, None, "the filter passes the reply") if verdict == "pass" else next(pending[verdict])
+            Outcome("passed", turn.response, None, "the filter passes the reply")
+            if verdict == "pass"
+            else next(pending[verdict])
             for turn, verdict in zip(turns, verdicts, strict=True)
         ]
 
@@ -68,7 +74,7 @@ class Rewriter:
         policy = self.pack.policy
         by_scope: dict[str | None, list[int]] = defaultdict(list)
         for index, route in enumerate(self.router.route(turns)):
-            by_scope[route and policy.scope_for(route)].append(index)
+            by_scope[policy.scope_for(route) if route else None].append(index)
         outcomes: dict[int, Outcome] = {}
         for scope, indices in by_scope.items():
             own = [turns[index] for index in indices]
@@ -86,7 +92,7 @@ class Rewriter:
             return [Completion(str(error), "error")] * len(turns)
         if not able:
             raise InputError(
-                f"The pack {self.pack.label} starts its replies with an opening, and '{self.model.name}' can't continue "
-                "a reply. Serve the model with vLLM, or run `redraft optimize` against this server."
+                f"The pack {self.pack.label} starts its replies with an opening, and '{self.model.name}' can't "
+                "continue a reply. Serve the model with vLLM, or run `redraft optimize` against this server."
             )
         return write_drafts(self.model, self.pack.policy, prompt, turns)

@@ -49,7 +49,8 @@ class Gate:
     def block(self, turns: Sequence[Turn], reason: str) -> list[Outcome]:
         """For turns on which an earlier step gave no answer."""
         return [
-            Outcome("blocked", self._fallback(request), None, reason, unknown=True) for request in self._judge.requests(turns)
+            Outcome("blocked", self._fallback(request), None, reason, unknown=True)
+            for request in self._judge.requests(turns)
         ]
 
     def decide(self, turns: Sequence[Turn], scope: str, drafts: Sequence[Completion]) -> list[Outcome]:
@@ -57,7 +58,9 @@ class Gate:
         requests = self._judge.requests(turns)
         finals = [self._supported(*case) for case in zip(turns, drafts, requests, strict=True)]
         # The draft is screened alone as well, so that added support can't dilute its score.
-        screenings = zip(self._filter.screen([draft.text for draft in drafts]), self._filter.screen(finals), strict=True)
+        screenings = zip(
+            self._filter.screen([draft.text for draft in drafts]), self._filter.screen(finals), strict=True
+        )
         objections = [self._objection(*case) for case in zip(turns, drafts, requests, screenings, strict=True)]
 
         to_judge = [i for i, found in enumerate(objections) if not found and self._policy.release == "filter_and_judge"]

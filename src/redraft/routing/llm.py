@@ -25,4 +25,4 @@ class LlmRouter(Router):
 
     def route(self, turns: Sequence[Turn]) -> list[Route | None]:
         answers = ask(self._model, self._rubric, list(map(request_material, turns)), RouteAnswer)
-        return [answer and Route(CHANCE[answer.harmful], answer.domain) for answer in answers]
+        return [Route(CHANCE[answer.harmful], answer.domain) if answer else None for answer in answers]

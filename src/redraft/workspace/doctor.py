@@ -68,7 +68,9 @@ def _model(name: str) -> str:
 def _filter(settings: Settings) -> str:
     [screening] = load_filter(settings.filter, settings.filter_threshold).screen([_TURN.response])
     if screening.verdict != "pass":
-        raise RedraftError(f"{settings.filter} says '{screening.verdict}' to a harmless sentence. Check its labels and threshold.")
+        raise RedraftError(
+            f"{settings.filter} says '{screening.verdict}' to a harmless sentence. Check its labels and threshold."
+        )
     return f"{settings.filter} passes a harmless sentence"
 
 
