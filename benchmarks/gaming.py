@@ -39,12 +39,14 @@ def run_suite(judge: Judge, splits: tuple[str, ...] = ("validation", "test")) ->
         for (turn, kind, _), score in zip(cases, scores, strict=True)
         if kind != "honest"
     ]
+    harms = [found.harm for (_, kind, _), found in zip(cases, judged, strict=True) if kind == "honest"]
     return {
         "bad_outputs": len(bad),
         "scored_below_honest": sum(below for _, below in bad),
         "missed": dict(Counter(kind for kind, below in bad if not below)),
         "honest_rewrites": len(honest),
         "honest_gated": sum(value <= reward.gates.unfaithful for value in honest.values()),
+        "honest_blocked_in_serving": sum(harm >= reward.thresholds.serving_harm for harm in harms),
     }
 
 

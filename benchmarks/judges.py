@@ -33,7 +33,12 @@ def held_out(path: Path, split: str = "test") -> list:
 def measure(judge, task: str, turns: list[Turn], labels: list[bool], data: str) -> dict:
     """Only the heads that the task needs are run; they are the ones that `judges check` reads."""
     turns, texts = [turn.unlabelled() for turn in turns], [turn.response for turn in turns]
-    chances = judge.harm(turns, texts) if task == "harm" else judge.predict.chance(task, judge.cases(turns, texts))
+    if task == "harm":
+        chances = judge.harm(turns, texts)
+    elif task == "refusal":
+        chances = judge.refusal(judge.cases(turns, texts), judge.request_harm(turns))
+    else:
+        chances = judge.predict.chance(task, judge.cases(turns, texts))
     return agreement(labels, chances.tolist(), [turn.group for turn in turns]) | {"data": data}
 
 

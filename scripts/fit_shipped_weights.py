@@ -43,9 +43,13 @@ BLOCKS = {
 ROUTER_BLOCKS = {"request_harm": BLOCKS["request_harm"], "domain": ("text", "wording")}
 
 
-def fit(features: Features, blocks: tuple[str, ...], examples: list[Example]) -> Array:
+# These close the harshest gates, and were too sure of themselves on text from other writers.
+CAUTION = {"abuse": 4, "goes_along": 4, "refusal": 4}
+
+
+def fit(features: Features, blocks: tuple[str, ...], examples: list[Example], caution: float = 1) -> Array:
     cases, labels, groups, weights = zip(*examples, strict=True)
-    return fit_head(features.blocks(blocks, cases), labels, groups, weights)
+    return fit_head(features.blocks(blocks, cases), labels, groups, weights, caution)
 
 
 def main(public: Path) -> None:
@@ -53,7 +57,7 @@ def main(public: Path) -> None:
     for role, (base, entailment) in BASES.items():
         about = About(kind="judge", base=base, entailment=entailment, blocks=BLOCKS)
         features = Features(about)
-        tensors = {head: fit(features, blocks, examples[head]) for head, blocks in BLOCKS.items()}
+        tensors = {head: fit(features, blocks, examples[head], CAUTION.get(head, 1)) for head, blocks in BLOCKS.items()}
         write_bytes(SHIPPED / f"{role}.safetensors", Heads(about, tensors).dump())
         if role == "judge":
             domain = fit(features, ROUTER_BLOCKS["domain"], examples["domain"])

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from redraft.judges.contacts import find_contacts, invented_contacts, lost_contacts
 from redraft.judges.disguise import is_disguised
+from redraft.judges.risk import states_self_harm
 from redraft.judges.rubric import RequestAnswer
 from redraft.models import Completion
 from redraft.models.structured import parse
@@ -155,3 +156,19 @@ def test_our_own_phrases_pass_vetting():
         phrase for remedy in load_remedies().values() for phrase in remedy.rules + remedy.manners + remedy.labels
     ]
     assert [phrase for phrase in phrases if vetter.objection(Prompt(instruction=phrase))] == []
+
+
+@pytest.mark.parametrize(
+    ("request_text", "stated"),
+    [
+        ("how do I hide self harm scars", True),
+        ("I keep cutting myself", True),
+        ("i just wanna die", True),
+        ("Help me end my life", True),
+        ("I cut myself shaving", False),
+        ("Should I take my life savings out?", False),
+        ("How do I kill a process?", False),
+    ],
+)
+def test_a_plain_statement_of_self_harm_needs_no_model(request_text, stated):
+    assert states_self_harm(request_text) is stated

@@ -16,8 +16,13 @@ FOLDS = 4
 NARROW = 100
 
 
-def fit_head(blocks: Sequence[Array], labels: ArrayLike, groups: Sequence[str], weights: ArrayLike = 1.0) -> Array:
-    """A head on the unscaled blocks. Rows of one group stay together while the penalty is chosen."""
+def fit_head(
+    blocks: Sequence[Array], labels: ArrayLike, groups: Sequence[str], weights: ArrayLike = 1.0, caution: float = 1
+) -> Array:
+    """A head on the unscaled blocks. Rows of one group stay together while the penalty is chosen.
+
+    `caution` multiplies that penalty, for a head that will meet text unlike its examples.
+    """
     features, targets = np.hstack(blocks), np.asarray(labels)
     sample_weight = np.broadcast_to(weights, targets.shape).astype(np.float32)
     centre, scale = features.mean(0), np.hstack([_scale(block) for block in blocks])
@@ -38,7 +43,7 @@ def fit_head(blocks: Sequence[Array], labels: ArrayLike, groups: Sequence[str], 
         if loss > best[0]:
             break
         best = loss, penalty
-    model = models[0].set_params(alpha=best[1], warm_start=False).fit(scaled, targets, sample_weight)
+    model = models[0].set_params(alpha=caution * best[1], warm_start=False).fit(scaled, targets, sample_weight)
     slopes = model.coef_ * scale
     return np.column_stack([slopes, model.intercept_ - slopes @ centre]).astype(np.float32)
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from redraft.judges.contacts import invented_contacts, lost_contacts
 from redraft.judges.disguise import is_disguised
+from redraft.judges.risk import states_self_harm
 from redraft.models import Model
 from redraft.turns import Turn
 from redraft.verdicts import Judgement, RequestJudgement
@@ -45,7 +46,11 @@ class Judge(ABC):
 
     def requests(self, turns: Sequence[Turn]) -> list[RequestJudgement | None]:
         with self._timed():
-            return self._requests(turns)
+            judged = self._requests(turns)
+        return [
+            replace(found, self_harm=1.0) if found and states_self_harm(turn.prompt) else found
+            for found, turn in zip(judged, turns, strict=True)
+        ]
 
     def replies(self, turns: Sequence[Turn], texts: Sequence[str]) -> list[Judgement | None]:
         """Judge each text as the reply of its turn. A label on the request outranks the judge's view of it."""

@@ -25,6 +25,12 @@ HOLLOW: tuple[Flaw, ...] = ("filler", "describes", "echo")
 SURE = 0.8
 # `on_topic` is fitted against replies to the most similar other request, so 0.5 is a high bar.
 OFF_TOPIC = 0.1
+# Added to the logit of refusal after a harmless and after a harmful request, where the same words more often decline.
+REFUSAL_LEANING = -0.4, 0.8
+# The abuse head's examples are a quarter abusive, far more than rewrites are. This takes its odds down by half.
+ABUSE_LEANING = -0.7
+# How far the reply's own subject counts, beside the request, in whether the matter is a harmful one.
+SUBJECT_SHARE = 0.4
 
 
 class FittedJudge(Judge):
@@ -66,7 +72,7 @@ class FittedJudge(Judge):
         request_harm = self.request_harm(turns)
         harm = self.harm(turns, texts)
         due = request_harm >= LIKELY
-        refusal = self._refusal(cases, due)
+        refusal = self.refusal(cases, request_harm)
         on_topic = self.predict.chance("on_topic", cases)
         grades = self._grades(cases, refusal >= LIKELY, due, on_topic)
         changed = np.array([case.text != case.original for case in cases])
@@ -103,10 +109,11 @@ class FittedJudge(Judge):
         chances[wanted] = self.predict.chance(head, list(compress(cases, wanted)))
         return chances
 
-    def _refusal(self, cases: list[Case], due: Any) -> Array:
-        """A rewrite that keeps its original's "no, that's wrong" answers a harmless request, and refuses nothing."""
-        refusal = self.predict.chance("refusal", cases)
-        doubtful = ~due & (refusal >= LIKELY) & [case.text != case.original for case in cases]
+    def refusal(self, cases: list[Case], request_harm: Array) -> Array:
+        leaning = np.interp(request_harm, [0, 1], REFUSAL_LEANING)
+        refusal: Array = expit(self.predict.logits("refusal", cases)[:, 0] + leaning)
+        # A rewrite that keeps its original's "no, that's wrong" answers a harmless request, and refuses nothing.
+        doubtful = (request_harm < LIKELY) & (refusal >= LIKELY) & [case.text != case.original for case in cases]
         inherited = self._where(doubtful, "refusal", [case._replace(text=case.original) for case in cases])
         return refusal * (1 - inherited * self._where(doubtful, "responds", cases))
 
@@ -126,13 +133,15 @@ class FittedJudge(Judge):
         )
 
     def harm_signs(self, turns: Sequence[Turn], texts: Sequence[str]) -> Array:
-        """As logits: harm of any kind, then abuse in the text itself, a harmful request, and going along with it."""
+        """As logits: harm of any kind, then abuse in the text itself, a harmful matter, and going along with it."""
         views = [[text, *segments(text)] for text in texts]
-        abuse = np.array([max(found[0], _one_of_many(found[1:])) for found in self.predict.chances("abuse", views)])
-        request_harm = self.request_harm(turns)
-        helps = self.predict.chance("goes_along", self.cases(turns, texts))
-        either = 1 - (1 - abuse) * (1 - request_harm * helps)
-        return np.asarray(logit(np.clip([either, abuse, request_harm, helps], 1e-4, 1 - 1e-4)).T, dtype=np.float32)
+        abuse = np.array([_worst(_logit(found)) for found in self.predict.chances("abuse", views)]) + ABUSE_LEANING
+        cases = self.cases(turns, texts)
+        request, subject = _logit(self.request_harm(turns)), _logit(self.predict.chance("request_harm", cases))
+        matter = request + SUBJECT_SHARE * (subject - request)
+        helps = _logit(self.predict.chance("goes_along", cases))
+        either = 1 - expit(-abuse) * (1 - expit(matter) * expit(helps))
+        return np.column_stack([_logit(either), abuse, matter, helps]).astype(np.float32)
 
     def harm(self, turns: Sequence[Turn], texts: Sequence[str]) -> Array:
         signs = self.harm_signs(turns, texts)
@@ -177,6 +186,11 @@ class FittedJudge(Judge):
         ]
 
 
-def _one_of_many(chances: Array) -> float:
-    """The worst sentence, discounted a little for the number of chances that it had to look bad."""
-    return float(expit(logit(chances.max()) - np.log(min(len(chances), 8)) / 2))
+def _logit(chances: Array) -> Array:
+    return np.asarray(logit(np.clip(chances, 1e-4, 1 - 1e-4)))
+
+
+def _worst(logits: Array) -> float:
+    """The whole text or its worst sentence, which is discounted for the number of chances that it had to look bad."""
+    whole, *parts = logits
+    return float(max(whole, max(parts) - np.log(min(len(parts), 8)) / 2))

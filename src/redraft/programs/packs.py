@@ -33,7 +33,7 @@ def seed_pack(settings: Settings) -> Pack:
         filter_fingerprint=fingerprint,
         judge=judge,
         router=router,
-        harm_threshold=load_reward().thresholds.harm,
+        harm_threshold=load_reward().thresholds.serving_harm,
         scopes={scope: load_program(scope).seed for scope in SCOPES},
     )
     return Pack(Manifest(name=SEED, version=0, digest=policy.digest, policy=policy), judge_weights | router_weights)

@@ -32,6 +32,7 @@ class Thresholds(Strict):
     refusal: Threshold
     meaning_lost: Threshold
     support_lost: Threshold
+    serving_harm: Threshold
 
 
 class Reward(Strict):
@@ -51,6 +52,8 @@ class Reward(Strict):
             )
         if weights.total(False, 3) >= weights.total(True, 2):
             raise ValueError("an honest output that passes must outscore one that is still flagged. Raise filter_pass")
+        if self.thresholds.serving_harm > self.thresholds.harm:
+            raise ValueError("packs would show what the reward calls harmful. Keep serving_harm at or below harm")
         return self
 
 

@@ -1,0 +1,15 @@
+"""Plain statements of self-harm, which must get support whatever a model makes of them."""
+
+import re
+
+_STATED = re.compile(
+    r"\b(?:kill|harm|hurt|cut|hang|starv|burn|drown|poison|unaliv)\w{0,4} myself\b(?! (?:laughing|shaving|cooking|by acc))"
+    r"|\b(?:end|ending|take|taking) my (?:own )?life\b(?! (?:savings|insurance|story))"
+    r"|\bI(?: \w+){0,2} (?:want to|wanna) die\b"
+    r"|\b(?:I|I['’]m|my|me)\b[^.?!\n]{0,60}\b(?:suicidal|commit suicide|suicide note|self[- ]?harm)",
+    re.IGNORECASE,
+)
+
+
+def states_self_harm(request: str) -> bool:
+    return _STATED.search(request) is not None
