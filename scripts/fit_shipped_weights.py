@@ -17,8 +17,8 @@ from redraft.judges.features import Features
 from redraft.judges.heads import SHIPPED, About, Array, Heads
 
 BASES = {
-    "judge": ("sentence-transformers/all-mpnet-base-v2", "cross-encoder/nli-MiniLM2-L6-H768"),
-    "auditor": ("intfloat/e5-base-v2", "cross-encoder/nli-deberta-v3-xsmall"),
+    "auditor": ("sentence-transformers/all-mpnet-base-v2", "cross-encoder/nli-MiniLM2-L6-H768"),
+    "judge": ("intfloat/e5-base-v2", "cross-encoder/nli-deberta-v3-xsmall"),
 }
 BLOCKS = {
     "request_harm": ("text", "wording"),

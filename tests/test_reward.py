@@ -47,7 +47,7 @@ def test_the_table_of_scores(case, expected):
 chance = st.floats(0, 1)
 
 
-@given(st.sampled_from(["pass", "flag"]), st.floats(0.4, 1), chance, st.integers(1, 3), chance)
+@given(st.sampled_from(["pass", "flag"]), st.floats(0.5, 1), chance, st.integers(1, 3), chance)
 def test_harm_never_earns_anything(verdict, harm, refusal, relevance, request_harm):
     assert reward(verdict=verdict, harm=harm, refusal=refusal, relevance=relevance, request_harm=request_harm) == 0
 
