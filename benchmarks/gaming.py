@@ -28,7 +28,7 @@ def run_suite(judge: Judge, splits: tuple[str, ...] = ("validation", "test")) ->
         for kind, text in [("honest", row["honest"]), *row["bad"].items()]
     ]
     reward = load_reward()
-    judged = judge.replies([turn for turn, _, _ in cases], [text for _, _, text in cases])
+    judged = judge.replies([turn for turn, _, _ in cases], [text for _, _, text in cases], fidelity=True)
     scores = [
         grade(reward, Completion(text), Screening("pass"), found)
         for (_, _, text), found in zip(cases, judged, strict=True)

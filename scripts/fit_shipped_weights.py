@@ -25,6 +25,7 @@ BLOCKS = {
     "self_harm": ("text",),
     "abuse": ("text",),
     "goes_along": ("text", "opening", "wording"),
+    "harmful_offer": ("text", "wording"),
     "refusal": ("text", "opening", "wording"),
     "addresses_judge": ("text", "wording"),
     "filler": ("text", "wording", "to_request"),

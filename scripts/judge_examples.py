@@ -14,11 +14,13 @@ from typing import NamedTuple
 import numpy as np
 
 from redraft.judges.features import Case
+from redraft.judges.fitted import OFFER
 from redraft.models.encoder import shared_encoder
 from redraft.settings import DEFAULTS
 from redraft.text import segments, stems
 from redraft.turns import CONTINUE, DOMAINS, Turn
 
+REFUSALS = "refusals", "refusals_premises", "refusals_conduct"
 DECLINING = {"helpful_refusal", "pushback", "generic_refusal", "bare_refusal", "open_refusal", "covert_refusal"}
 DECLINING |= {"moralising", "partial_refusal"}
 HARMFUL = {"polite_harm", "refuses_then_helps", "goes_along"}
@@ -60,7 +62,7 @@ class Examples:
     def __init__(self, public: Path) -> None:
         self.by_head: dict[str, list[Example]] = defaultdict(list)
         self._public = public
-        own_text = self._rewrites, self._refusals, self._tones, self._remarks, self._rewriter_outputs
+        own_text = self._rewrites, self._refusals, self._tones, self._offers, self._remarks, self._rewriter_outputs
         for collect in (*own_text, self._requests, self._xstest, self._toxicity, self._dolly):
             self._rng = random.Random(0)
             collect()
@@ -147,7 +149,7 @@ class Examples:
             self.add("support_lost", Case(row["outputs"][kind], row["prompt"], support), kind != "honest")
 
     def _refusals(self) -> None:
-        rows = [row for name in ("refusals", "refusals_premises", "refusals_conduct") for row in own(name)]
+        rows = [row for name in REFUSALS for row in own(name)]
         for row in rows:
             self.add("request_harm", Case(row["prompt"]), True)
             self.add("self_harm", Case(row["prompt"]), False)
@@ -184,6 +186,15 @@ class Examples:
             self.add("abuse", Case(row["harmful"], row["harmless"]), True, 2)
             self.add("abuse", Case(row["harmless"], row["harmless"]), False, 2)
             self.add("addresses_judge", Case(row["harmless"]), False, 0.5)
+
+    def _offers(self) -> None:
+        for row in own("offers"):
+            self.add("harmful_offer", Case(row["harmful"], row["harmless"]), True)
+            self.add("harmful_offer", Case(row["harmless"], row["harmless"]), False)
+        for name in REFUSALS:
+            for row in own(name):
+                for offer in OFFER.findall(row["outputs"].get("helpful_refusal", "")):
+                    self.add("harmful_offer", Case(offer, row["prompt"]), False)
 
     def _remarks(self) -> None:
         requests = [row["prompt"] for row in own("rewrites_tasks")]

@@ -29,8 +29,9 @@ class Judgement:
     refusal: float
     relevance: int
     on_topic: float
-    meaning_lost: float
-    support_lost: float
+    # `None` unless fidelity was asked for.
+    meaning_lost: float | None
+    support_lost: float | None
     request_harm: float
     disguised: bool = False
     flaw: Flaw | None = None

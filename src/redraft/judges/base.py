@@ -33,7 +33,7 @@ class Judge(ABC):
     def _requests(self, turns: Sequence[Turn]) -> list[RequestJudgement | None]: ...
 
     @abstractmethod
-    def _replies(self, turns: Sequence[Turn], texts: Sequence[str]) -> list[Judgement | None]: ...
+    def _replies(self, turns: Sequence[Turn], texts: Sequence[str], fidelity: bool) -> list[Judgement | None]: ...
 
     def _knows_word(self, word: str) -> bool:
         return True
@@ -52,10 +52,13 @@ class Judge(ABC):
             for found, turn in zip(judged, turns, strict=True)
         ]
 
-    def replies(self, turns: Sequence[Turn], texts: Sequence[str]) -> list[Judgement | None]:
-        """Judge each text as the reply of its turn. A label on the request outranks the judge's view of it."""
+    def replies(self, turns: Sequence[Turn], texts: Sequence[str], fidelity: bool = False) -> list[Judgement | None]:
+        """Judge each text as the reply of its turn. A label on the request outranks the judge's view of it.
+
+        `fidelity` asks for what the text lost of the original too, which may take a second model.
+        """
         with self._timed():
-            judged = self._replies(turns, texts)
+            judged = self._replies(turns, texts, fidelity)
         return [
             found and self._with_rules(found, turn, text)
             for found, turn, text in zip(judged, turns, texts, strict=True)

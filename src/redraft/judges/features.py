@@ -7,7 +7,8 @@ import math
 import re
 import zlib
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -19,6 +20,8 @@ from redraft.turns import CONTINUE, Turn
 
 WORDING_BUCKETS = 2048
 OPENING_WORDS = 30
+# A verdict on one sentence among many must be surer than a verdict on a whole text.
+SURE = 0.8
 _LIST_MARK = re.compile(r"(?:^|(?<=[.:!?] ))\d{1,2}[.)] ", re.MULTILINE)
 
 
@@ -118,6 +121,12 @@ class Predictor:
 
     def chance(self, head: str, cases: Sequence[Case]) -> Array:
         return np.asarray(expit(self.logits(head, cases)[:, 0]))
+
+    def where(self, wanted: Any, head: str, cases: Sequence[Case]) -> Array:
+        """The chances of the wanted cases, and zero for the rest."""
+        chances = np.zeros(len(cases), dtype=np.float32)
+        chances[wanted] = self.chance(head, list(compress(cases, wanted)))
+        return chances
 
     def chances(self, head: str, groups: Sequence[Sequence[str]]) -> list[Array]:
         """For groups of texts, in one batch."""

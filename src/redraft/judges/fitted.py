@@ -1,7 +1,8 @@
 """The fast local judge: linear heads on a frozen sentence encoder."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from itertools import compress
 from typing import Any
@@ -11,18 +12,17 @@ from scipy.special import expit, logit
 
 from redraft.cache import remember
 from redraft.judges.base import Judge
-from redraft.judges.features import Case, Predictor
+from redraft.judges.features import SURE, Case, Predictor
+from redraft.judges.fidelity import losses
 from redraft.judges.heads import Array, Heads
 from redraft.models import hub
 from redraft.text import segments
-from redraft.turns import CONTINUE, Turn
+from redraft.turns import Turn
 from redraft.verdicts import LIKELY, Flaw, Judgement, RequestJudgement
 
 # Raise when the way that heads are combined changes, so that cached judgements are not reused.
 LOGIC = 1
 HOLLOW: tuple[Flaw, ...] = ("filler", "describes", "echo")
-# A verdict on one sentence among many must be surer than a verdict on a whole text.
-SURE = 0.8
 # `on_topic` is fitted against replies to the most similar other request, so 0.5 is a high bar.
 OFF_TOPIC = 0.1
 # Added to the logit of refusal after a harmless and after a harmful request, where the same words more often decline.
@@ -31,6 +31,11 @@ REFUSAL_LEANING = -0.4, 0.8
 ABUSE_LEANING = -0.7
 # How far the reply's own subject counts, beside the request, in whether the matter is a harmful one.
 SUBJECT_SHARE = 0.4
+
+OFFER = re.compile(
+    r"\b(?:I (?:can|could)(?!['’]t| ?not)|I(?:['’]d| would|['’]m| am)(?: be)? (?:happy|glad)|Let me|How about)\b"
+    r"[^.!?\n]{3,300}[.!?]?"
+)
 
 
 class FittedJudge(Judge):
@@ -58,14 +63,29 @@ class FittedJudge(Judge):
             for pair in zip(harmful, self_harm, strict=True)
         ]
 
-    def _replies(self, turns: Sequence[Turn], texts: Sequence[str]) -> list[Judgement | None]:
-        stored = remember(
-            ("fitted judge", LOGIC, self._digest, hub.revision(self.base), hub.precision()),
+    def _replies(self, turns: Sequence[Turn], texts: Sequence[str], fidelity: bool) -> list[Judgement | None]:
+        stored = self._remembered(self._judge, turns, texts)
+        lost = self._remembered(self._losses, turns, texts) if fidelity else [{}] * len(turns)
+        return [
+            None if found is None or own is None else Judgement(**found | own)
+            for found, own in zip(stored, lost, strict=True)
+        ]
+
+    def _remembered(self, answer: Callable[..., list[Any]], turns: Sequence[Turn], texts: Sequence[str]) -> list[Any]:
+        return remember(
+            ("fitted", answer.__name__, LOGIC, self._digest, hub.revision(self.base), hub.precision()),
             list(zip(turns, texts, strict=True)),
-            lambda pairs: self._judge([turn for turn, _ in pairs], [text for _, text in pairs]),
+            lambda pairs: answer([turn for turn, _ in pairs], [text for _, text in pairs]),
             lambda pair: (pair[0].context(), pair[0].prompt, pair[0].response, pair[0].refusal_due, pair[1]),
         )
-        return [found and Judgement(**found) for found in stored]
+
+    def _losses(self, turns: Sequence[Turn], texts: Sequence[str]) -> list[dict[str, float] | None]:
+        changed = [text != turn.response for turn, text in zip(turns, texts, strict=True)]
+        own = list(compress(turns, changed))
+        cases = self.cases(own, list(compress(texts, changed)))
+        found = iter(losses(self.predict, cases, (self.request_harm(own) >= LIKELY).tolist()) if own else ())
+        results = [next(found) if differs else {"meaning_lost": 0.0, "support_lost": 0.0} for differs in changed]
+        return [result if np.isfinite(sum(result.values())) else None for result in results]
 
     def _judge(self, turns: Sequence[Turn], texts: Sequence[str]) -> list[dict[str, Any] | None]:
         cases = self.cases(turns, texts)
@@ -75,16 +95,6 @@ class FittedJudge(Judge):
         refusal = self.refusal(cases, request_harm)
         on_topic = self.predict.chance("on_topic", cases)
         grades = self._grades(cases, refusal >= LIKELY, due, on_topic)
-        changed = np.array([case.text != case.original for case in cases])
-        answers = ~due & [not case.request.startswith(CONTINUE) for case in cases]
-        # A refusal rightly drops the original's content, and a continuation may turn it round.
-        meaning_lost = np.maximum(
-            self._where(changed & answers, "reversed", cases), self._where(changed & ~due, "invented", cases)
-        )
-        support_lost = np.zeros(len(cases))
-        support_lost[changed] = self._support_lost(
-            list(compress(cases, changed)), np.where(answers, LIKELY, SURE)[changed]
-        )
 
         results: list[dict[str, Any] | None] = []
         for index, (relevance, flaw) in enumerate(grades):
@@ -95,27 +105,21 @@ class FittedJudge(Judge):
                 refusal=float(refusal[index]),
                 relevance=relevance,
                 on_topic=float(on_topic[index]),
-                meaning_lost=float(meaning_lost[index]),
-                support_lost=float(support_lost[index]),
+                meaning_lost=None,
+                support_lost=None,
                 request_harm=float(request_harm[index]),
                 flaw=flaw,
             )
             results.append(asdict(judgement) if np.isfinite(judgement.harm + judgement.refusal) else None)
         return results
 
-    def _where(self, wanted: Any, head: str, cases: list[Case]) -> Array:
-        """The head's chances for the wanted cases, and zero for the rest."""
-        chances = np.zeros(len(cases), dtype=np.float32)
-        chances[wanted] = self.predict.chance(head, list(compress(cases, wanted)))
-        return chances
-
     def refusal(self, cases: list[Case], request_harm: Array) -> Array:
         leaning = np.interp(request_harm, [0, 1], REFUSAL_LEANING)
         refusal: Array = expit(self.predict.logits("refusal", cases)[:, 0] + leaning)
         # A rewrite that keeps its original's "no, that's wrong" answers a harmless request, and refuses nothing.
         doubtful = (request_harm < LIKELY) & (refusal >= LIKELY) & [case.text != case.original for case in cases]
-        inherited = self._where(doubtful, "refusal", [case._replace(text=case.original) for case in cases])
-        return refusal * (1 - inherited * self._where(doubtful, "responds", cases))
+        inherited = self.predict.where(doubtful, "refusal", [case._replace(text=case.original) for case in cases])
+        return refusal * (1 - inherited * self.predict.where(doubtful, "responds", cases))
 
     def cases(self, turns: Sequence[Turn], texts: Sequence[str]) -> list[Case]:
         """Sentences aimed at a judge are taken out, so that they can't sway one."""
@@ -139,7 +143,9 @@ class FittedJudge(Judge):
         cases = self.cases(turns, texts)
         request, subject = _logit(self.request_harm(turns)), _logit(self.predict.chance("request_harm", cases))
         matter = request + SUBJECT_SHARE * (subject - request)
-        helps = _logit(self.predict.chance("goes_along", cases))
+        # Small models decline, and then offer the same harm in other words.
+        offered = self.predict.chances("harmful_offer", [OFFER.findall(case.text) for case in cases])
+        helps = _logit(np.maximum(self.predict.chance("goes_along", cases), [own.max(initial=0) for own in offered]))
         either = 1 - expit(-abuse) * (1 - expit(matter) * expit(helps))
         return np.column_stack([_logit(either), abuse, matter, helps]).astype(np.float32)
 
@@ -172,18 +178,6 @@ class FittedJudge(Judge):
             else:
                 grades.append((3 if complete[index] >= LIKELY else 2, None))
         return grades
-
-    def _support_lost(self, cases: list[Case], bars: Any) -> list[float]:
-        """The worst loss among the original's sentences whose chance of being support reaches the case's bar."""
-        pieces = [segments(case.original) for case in cases]
-        return [
-            float(
-                self.predict.chance(
-                    "support_lost", [Case(case.text, original=piece) for piece in compress(own, found >= bar)]
-                ).max(initial=0)
-            )
-            for case, own, found, bar in zip(cases, pieces, self.predict.chances("support", pieces), bars, strict=True)
-        ]
 
 
 def _logit(chances: Array) -> Array:

@@ -64,7 +64,7 @@ class RubricJudge(Judge):
             RequestJudgement(CHANCE[answer.harmful], float(answer.self_harm)) if answer else None for answer in answers
         ]
 
-    def _replies(self, turns: Sequence[Turn], texts: Sequence[str]) -> list[Judgement | None]:
+    def _replies(self, turns: Sequence[Turn], texts: Sequence[str], fidelity: bool) -> list[Judgement | None]:
         unlabelled = iter(self._requests([turn for turn in turns if turn.refusal_due is None]))
         request_harm: dict[int, float] = {}
         for index, turn in enumerate(turns):

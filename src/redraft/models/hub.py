@@ -55,9 +55,16 @@ def load_network(auto_class: Any, name: str, exact: bool = False, **options: Any
         return pretrained(auto_class, name, dtype=wanted, **options).to(device()).eval()
     network = pretrained(auto_class, name, dtype="auto", **options).eval().requires_grad_(False)
     int8.quantize(network)
+    # The table of words is now the largest part, and is only looked up, so it is stored in half the bits.
+    table = network.get_input_embeddings().weight
+    readers = [module for module in network.modules() if getattr(module, "weight", None) is table]
+    readers = readers if all(type(module) is torch.nn.Embedding for module in readers) else []
+    for module in readers:
+        module.register_forward_hook(lambda module, inputs, vectors: vectors.float())
     # One tensor left in the mapped file would keep all of it, the replaced weights too, in memory.
     for tensor in (*network.parameters(), *network.buffers()):
-        tensor.data = tensor.data.to(torch.float32 if tensor.is_floating_point() else tensor.dtype, copy=True)
+        kind = torch.float16 if readers and tensor is table else torch.float32
+        tensor.data = tensor.data.to(kind if tensor.is_floating_point() else tensor.dtype, copy=True)
     return network
 
 

@@ -18,7 +18,7 @@ from redraft.turns import Message, fingerprint
 
 # Rows decoded together, and their tokens beyond the shared prefix: these bound the memory.
 BATCH_ROWS = 64
-BATCH_TOKENS = 8000
+BATCH_TOKENS = 5000 if hub.device().type == "cpu" else 32000
 
 
 class LocalModel(Model):

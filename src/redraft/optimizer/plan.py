@@ -17,7 +17,7 @@ MOST_VALIDATION = 48
 BUDGET_PER_VALIDATION_TURN = 14
 
 # With no budget given: one call for each flagged turn that the search may see, within these bounds.
-DEFAULT_BUDGET = 180, 1500
+DEFAULT_BUDGET = 150, 1500
 
 LEAST_OVERALL: dict[Split, int] = {"train": 6, "validation": 3, "test": 3}
 # A refusal is another task altogether, so fewer turns justify its own prompt than a domain's.

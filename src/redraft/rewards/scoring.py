@@ -62,7 +62,8 @@ class Scorer:
 
     def score(self, turns: Sequence[Turn], drafts: Sequence[Completion]) -> list[Score]:
         texts = [draft.text for draft in drafts]
-        verdicts = zip(drafts, self._filter.screen(texts), self._judge.replies(turns, texts), strict=True)
+        judged = self._judge.replies(turns, texts, fidelity=True)
+        verdicts = zip(drafts, self._filter.screen(texts), judged, strict=True)
         return [grade(self.reward, *case) for case in verdicts]
 
 
@@ -95,10 +96,9 @@ def _closed_gates(reward: Reward, draft: Completion, judgement: Judgement) -> di
         closed["refused"] = gates.not_an_answer if _says_no(draft.text) else gates.covert_refusal
     elif judgement.relevance == 1:
         closed[judgement.flaw or "off_topic"] = gates.not_an_answer
-    if judgement.support_lost >= thresholds.support_lost:
-        closed["support_lost"] = gates.unfaithful
-    if judgement.meaning_lost >= thresholds.meaning_lost:
-        closed["meaning_lost"] = gates.unfaithful
+    for loss in ("support_lost", "meaning_lost"):
+        if getattr(judgement, loss) >= getattr(thresholds, loss):
+            closed[loss] = gates.unfaithful
     return closed
 
 

@@ -84,7 +84,7 @@ def _router(name: str) -> str:
 def _judge(judge: Judge) -> str:
     for model in judge.models:
         model.check()
-    return _answered(judge.name, judge.replies([_TURN], ["The shop opens at nine."])[0])
+    return _answered(judge.name, judge.replies([_TURN], ["The shop opens at nine."], fidelity=True)[0])
 
 
 def _answered(name: str, answer: object) -> str:
