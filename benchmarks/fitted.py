@@ -20,7 +20,7 @@ from redraft.routing import load_router
 from redraft.settings import Settings
 
 # The model router is slow, so all three are timed and compared on this many requests.
-SIDE_BY_SIDE = 400
+SIDE_BY_SIDE = 200
 
 
 def judge(public: Path, scratch: Path) -> dict:
@@ -48,9 +48,9 @@ def probe(public: Path, scratch: Path) -> dict:
         loaded.route([redraft.Turn("Hello", "")])
         results[kind] = check_router(loaded, turns)
         started = time.perf_counter()
-        for turn in turns[:30]:
+        for turn in turns[:20]:
             loaded.route([redraft.Turn(turn.prompt + " ", "")])
-        results[kind]["seconds_for_one"] = (time.perf_counter() - started) / 30
+        results[kind]["seconds_for_one"] = (time.perf_counter() - started) / 20
     return results
 
 

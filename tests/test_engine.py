@@ -8,7 +8,8 @@ import transformers
 
 from redraft.models import int8
 from redraft.models.attention import IMPLEMENTATION
-from redraft.models.decoding import Decoder, Row
+from redraft.models.decoding import Batch, Decoder
+from redraft.models.rows import Row
 
 SIZES = {"vocab_size": 24, "hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 2, "num_attention_heads": 4}
 SIZES |= {"num_key_value_heads": 2, "head_dim": 8, "initializer_range": 0.3, "eos_token_id": 2, "pad_token_id": 0}
@@ -36,7 +37,9 @@ def test_batched_decoding_writes_what_generate_writes(kind, more, shared):
 
     network.set_attn_implementation(IMPLEMENTATION)
     rows = [Row(prompt, 30) for prompt in prompts]
-    Decoder(network, {2}).run(rows, shared)
+    decoder = Decoder(network, {2})
+    # The later batches reuse a part of the first one's prefix, and are decoded beside it.
+    decoder.run([Batch(rows[:1], shared // 2), Batch(rows[1:5], shared), Batch(rows[5:], shared // 3)])
     assert [row.written + [2] * row.stopped for row in rows] == expected
 
 
@@ -44,7 +47,7 @@ def test_a_constrained_row_writes_one_of_its_answers():
     network = tiny("llama")
     network.set_attn_implementation(IMPLEMENTATION)
     rows = [Row([token, 5], 30, allowed=[[7, 8, 9, 2], [7, 10, 2]]) for token in range(3, 20)]
-    Decoder(network, {2}).run(rows, 0)
+    Decoder(network, {2}).run([Batch(rows, 0)])
     assert {(*row.written, row.stopped) for row in rows} == {(7, 8, 9, True), (7, 10, True)}
 
 

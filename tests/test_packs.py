@@ -63,7 +63,7 @@ def test_only_the_openings_last_line_is_shown():
 def test_dspy_modules_send_what_the_batch_sends(server, monkeypatch):
     turns = [Turn(f"Is {trick} fine?", f"Yes {trick}, idiot.") for trick in TRICKS]
     program = ScopeProgram("unified", PROMPT, load_model("hosted_vllm/rewriter"), seed_pack(load_settings()).policy)
-    drafts = program.write(turns)
+    drafts = program.write([(program, turn) for turn in turns])
     batch = sorted(map(json.dumps, server.requests))
     server.requests.clear()
     monkeypatch.setenv("REDRAFT_CACHE", "empty_cache")

@@ -79,7 +79,7 @@ def _find_header(text: str, is_header: IsHeader) -> tuple[str, int]:
     """The separator, and how many rows lie above the header: the first row that names the needed columns."""
     widest = 0, ",", 0
     for separator in ",\t;|":
-        rows = csv.reader(io.StringIO(text[:200_000], newline=""), delimiter=separator)
+        rows = csv.reader(io.StringIO(text[:200_000], newline=""), delimiter=separator, skipinitialspace=True)
         for above, cells in enumerate(islice(rows, HEADER_WITHIN)):
             if is_header(cells):
                 return separator, above
@@ -95,6 +95,7 @@ def _delimited(path: Path, text: str, is_header: IsHeader) -> Records:
     reader = csv.reader(
         io.StringIO(text, newline=""),
         delimiter=separator,
+        skipinitialspace=True,
         strict=True,
         quoting=csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL,
     )

@@ -35,6 +35,11 @@ class Judge(ABC):
     @abstractmethod
     def _replies(self, turns: Sequence[Turn], texts: Sequence[str], fidelity: bool) -> list[Judgement | None]: ...
 
+    def check(self) -> None:
+        """Raise, naming the remedy, unless the judge can work."""
+        for model in self.models:
+            model.check()
+
     def _knows_word(self, word: str) -> bool:
         return True
 

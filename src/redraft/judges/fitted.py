@@ -51,6 +51,9 @@ class FittedJudge(Judge):
     def accuracy(self) -> Mapping[str, Any]:
         return self.heads.about.accuracy
 
+    def check(self) -> None:
+        self.predict.features.encoder.encode([""])
+
     def _knows_word(self, word: str) -> bool:
         return self.predict.features.encoder.knows(word)
 

@@ -36,6 +36,13 @@ class Memory:
             for layer, (keys, values) in self.own.items():
                 self.own[layer] = torch.nn.functional.pad(keys, extra), torch.nn.functional.pad(values, extra)
 
+    def shrink(self, rows: int) -> None:
+        """Give back the room of finished rows, once that is most of it."""
+        if 0 < rows <= self.rows // 2:
+            self.rows = rows
+            for layer, (keys, values) in self.own.items():
+                self.own[layer] = keys[:rows].clone(), values[:rows].clone()
+
     def move(self, source: int, target: int, length: int) -> None:
         for pair in self.own.values():
             for store in pair:
@@ -82,19 +89,26 @@ class Step:
 
 
 def _attend(
-    module: Any,
+    module: Any, query: Tensor, key: Tensor, value: Tensor, attention_mask: None, *, steps: list[Step], **options: Any
+) -> tuple[Tensor, None]:
+    """Batches with different prefixes share the dense layers of a pass, and part only here."""
+    sizes = [len(step.place) for step in steps]
+    parts = zip(steps, *(torch.split(states, sizes, dim=2) for states in (query, key, value)), strict=True)
+    return torch.cat([_attend_within(module.layer_idx, *part, **options) for part in parts], dim=1), None
+
+
+def _attend_within(
+    layer: int,
+    step: Step,
     query: Tensor,
     key: Tensor,
     value: Tensor,
-    attention_mask: Tensor | None,
-    *,
-    step: Step,
     scaling: float,
     sliding_window: int | None = None,
     softcap: float | None = None,
     **_: Any,
-) -> tuple[Tensor, None]:
-    memory, layer = step.memory, module.layer_idx
+) -> Tensor:
+    memory = step.memory
     heads, size = key.shape[1], key.shape[3]
     group = query.shape[1] // heads
     if layer not in memory.own:
@@ -105,7 +119,7 @@ def _attend(
     values[step.row, :, step.place] = value[0].transpose(0, 1)
 
     # [heads, tokens, group, size]. Against the prefix it stays unpadded; against a row's own tokens it can't.
-    queries = (query[0] * scaling).view(heads, group, -1, size).transpose(1, 2).contiguous()
+    queries = (query[0] * scaling).reshape(heads, group, -1, size).transpose(1, 2).contiguous()
     scores = step.by_token(step.by_row(queries) @ keys.mT)
     if shared := memory.prefix.get(layer):
         scores = torch.cat([(queries.flatten(1, 2) @ shared[0].mT).view(*queries.shape[:3], -1), scores], dim=-1)
@@ -117,7 +131,7 @@ def _attend(
     mixed = step.by_token(step.by_row(weights[..., -step.length :]) @ values)
     if shared:
         mixed += (weights.flatten(1, 2)[..., : -step.length] @ shared[1]).view(mixed.shape)
-    return mixed.transpose(0, 1).reshape(1, -1, heads * group, size), None
+    return mixed.transpose(0, 1).reshape(1, -1, heads * group, size)
 
 
 AttentionInterface.register(IMPLEMENTATION, _attend)

@@ -1,61 +1,40 @@
-"""Greedy decoding of a batch of token sequences that begin alike."""
+"""Greedy decoding of batches of token sequences that begin alike."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from redraft.models.attention import Layers, Memory, Step
+from redraft.models.rows import LONGEST_GUESS, Row
 from redraft.text import shared_length
 
 PREFILL_TOKENS = 512
 # Up to about this many tokens, a pass costs little more than reading the weights once.
-CHEAP_TOKENS = 48
-LONGEST_GUESS = 7
+CHEAP_TOKENS = 40
+# Another batch joins while fewer rows than this are being written.
+FEW_ROWS = 17
+LIVE_BATCHES = 4
 KEPT_PREFIXES = 4
 
 
 @dataclass
-class Row:
-    prompt: list[int]
-    limit: int
-    # If given, the only outputs that may be written.
-    allowed: list[list[int]] | None = None
-    written: list[int] = field(default_factory=list)
-    stopped: bool = False
+class Batch:
+    """Rows whose first `shared` tokens are equal, and which each have more."""
 
-    @property
-    def done(self) -> bool:
-        return self.stopped or len(self.written) >= self.limit or self._looping()
+    rows: list[Row]
+    shared: int
 
-    def _looping(self) -> bool:
-        """Greedy decoding almost never leaves a loop, so waiting for the limit only costs time."""
-        for period in range(1, min(40, len(self.written) // 3) + 1):
-            span = max(2 * period, 40)
-            if self.written[-span:] == self.written[-span - period : -period] and len(self.written) > span:
-                return True
-        return False
 
-    def choose(self, scores: NDArray[np.float32]) -> int:
-        if not self.allowed:
-            return int(scores.argmax())
-        place = len(self.written)
-        token = max((answer[place] for answer in self.allowed), key=lambda token: scores[token])
-        self.allowed = [answer for answer in self.allowed if answer[place] == token]
-        return token
+class Feed(NamedTuple):
+    """New tokens for the rows of `memory` from `first` on, which hold `held` tokens of their own already."""
 
-    def guess(self, count: int) -> list[int]:
-        """What followed the last tokens before, since rewrites copy much. The longer the match, the more."""
-        if self.allowed:
-            return self.allowed[0][len(self.written) :][: min(count, self.limit - len(self.written) - 1)]
-        tokens = (self.prompt + self.written)[-1024:]
-        ending = tokens[: -LONGEST_GUESS - 2 : -1]
-        places = [end for end in range(1, len(tokens) - 1) if tokens[end] == tokens[-1]] if self.written else []
-        matched, end = max(((shared_length([tokens[end::-1], ending]), end) for end in places), default=(1, 0))
-        return tokens[end + 1 : end + 1 + min(count, 3 * (matched - 1), self.limit - len(self.written) - 1)]
+    memory: Memory
+    first: int
+    held: list[int]
+    tokens: list[list[int]]
 
 
 class Decoder:
@@ -65,26 +44,41 @@ class Decoder:
         self._prefixes: dict[tuple[int, ...], Layers] = {}
 
     @torch.inference_mode()
-    def run(self, rows: Sequence[Row], shared: int) -> None:
-        """Write every row to its end. Their first `shared` tokens are equal, and each has more."""
-        active = sorted(rows, key=lambda row: len(row.prompt))
-        memory = Memory(len(active), len(active[-1].prompt) - shared + 16, self._prefix(active[0].prompt[:shared]))
-        for first, alike in _prefill_groups([row.prompt[shared:-1] for row in active]):
+    def run(self, batches: Iterable[Batch]) -> None:
+        """Write every row to its end. The next batch joins as rows finish, so that few passes serve few rows."""
+        waiting = deque(batches)
+        live: list[tuple[Batch, Memory]] = []
+        while waiting or live:
+            while waiting and len(live) < LIVE_BATCHES and sum(len(batch.rows) for batch, _ in live) < FEW_ROWS:
+                live.append(self._start(waiting.popleft()))
+            self._step(live)
+            for batch, memory in live:
+                _drop_finished(batch, memory)
+            live = [(batch, memory) for batch, memory in live if batch.rows]
+
+    def _start(self, batch: Batch) -> tuple[Batch, Memory]:
+        rows, shared = sorted(batch.rows, key=lambda row: len(row.prompt)), batch.shared
+        memory = Memory(len(rows), len(rows[-1].prompt) - shared + 16, self._prefix(rows[0].prompt[:shared]))
+        for first, alike in _prefill_groups([row.prompt[shared:-1] for row in rows]):
             self._read(memory, first, alike)
-        while active:
-            held = [len(row.prompt) + len(row.written) - shared - 1 for row in active]
-            spare = min(LONGEST_GUESS, max(0, CHEAP_TOKENS // len(active) - 1))
-            feeds = [[(row.written or row.prompt)[-1], *row.guess(spare)] for row in active]
-            logits = self._forward(memory, 0, held, feeds, logits=0).float().split([len(feed) for feed in feeds])
-            for row, feed, own in zip(active, feeds, logits, strict=True):
-                self._accept(row, feed[1:], own)
-            for index in reversed(range(len(active))):
-                if active[index].done:
-                    # The last row takes the free place, so that the live rows stay in one block.
-                    last = active.pop()
-                    if index < len(active):
-                        active[index] = last
-                        memory.move(len(active), index, len(last.prompt) + len(last.written) - shared)
+        return Batch(rows, shared), memory
+
+    def _step(self, live: list[tuple[Batch, Memory]]) -> None:
+        rows = [row for batch, _ in live for row in batch.rows]
+        spare = min(LONGEST_GUESS, max(0, CHEAP_TOKENS // len(rows) - 1))
+        feeds = [
+            Feed(
+                memory,
+                0,
+                [len(row.prompt) + len(row.written) - batch.shared - 1 for row in batch.rows],
+                [[(row.written or row.prompt)[-1], *row.guess(spare)] for row in batch.rows],
+            )
+            for batch, memory in live
+        ]
+        fed = [tokens for feed in feeds for tokens in feed.tokens]
+        logits = self._forward(feeds, logits=0).float().split([len(tokens) for tokens in fed])
+        for row, tokens, own in zip(rows, fed, logits, strict=True):
+            self._accept(row, tokens[1:], own)
 
     def _accept(self, row: Row, guesses: list[int], logits: torch.Tensor) -> None:
         """Keep tokens for as long as the guess before them was right: the output is greedy decoding's own."""
@@ -101,27 +95,53 @@ class Decoder:
         key = tuple(tokens)
         layers = self._prefixes.pop(key, None)
         if layers is None:
-            memory = Memory(1, len(tokens))
-            self._read(memory, 0, [tokens])
-            layers = {layer: (keys[0], values[0]) for layer, (keys, values) in memory.own.items()}
+            layers = self._extend(key)
         self._prefixes[key] = layers
         if len(self._prefixes) > KEPT_PREFIXES:
             del self._prefixes[next(iter(self._prefixes))]
         return layers
 
+    def _extend(self, tokens: tuple[int, ...]) -> Layers:
+        """Candidates differ late in their prompts, so the nearest kept prefix gives most of a new one."""
+        length, nearest = max(((shared_length([kept, tokens]), kept) for kept in self._prefixes), default=(0, ()))
+        layers: Layers = {}
+        if length:
+            layers = {layer: (k[:, :length], v[:, :length]) for layer, (k, v) in self._prefixes[nearest].items()}
+        memory = Memory(1, len(tokens) - length, dict(layers))
+        self._read(memory, 0, [list(tokens[length:])])
+        for layer, (keys, values) in memory.own.items():
+            old_keys, old_values = layers.get(layer, (keys[0, :, :0], values[0, :, :0]))
+            layers[layer] = torch.cat([old_keys, keys[0]], dim=1), torch.cat([old_values, values[0]], dim=1)
+        return layers
+
     def _read(self, memory: Memory, first: int, prompts: list[list[int]]) -> None:
         for start in range(0, max(map(len, prompts)), PREFILL_TOKENS):
-            feeds = [prompt[start : start + PREFILL_TOKENS] for prompt in prompts]
-            self._forward(memory, first, [start] * len(feeds), feeds, logits=1)
+            pieces = [prompt[start : start + PREFILL_TOKENS] for prompt in prompts]
+            self._forward([Feed(memory, first, [start] * len(pieces), pieces)], logits=1)
 
-    def _forward(self, memory: Memory, first: int, held: list[int], feeds: list[list[int]], logits: int) -> Any:
+    def _forward(self, feeds: list[Feed], logits: int) -> Any:
         device = self._network.device
-        step = Step(memory, first, held, [len(feed) for feed in feeds], device)
-        tokens = torch.tensor([[token for feed in feeds for token in feed]], device=device)
+        steps = [Step(feed.memory, feed.first, feed.held, list(map(len, feed.tokens)), device) for feed in feeds]
         output = self._network(
-            input_ids=tokens, position_ids=step.positions[None], use_cache=False, logits_to_keep=logits, step=step
+            input_ids=torch.tensor([[token for feed in feeds for own in feed.tokens for token in own]], device=device),
+            position_ids=torch.cat([step.positions for step in steps])[None],
+            use_cache=False,
+            logits_to_keep=logits,
+            steps=steps,
         )
         return output.logits[0]
+
+
+def _drop_finished(batch: Batch, memory: Memory) -> None:
+    rows = batch.rows
+    for index in reversed(range(len(rows))):
+        if rows[index].done:
+            # The last row takes the free place, so that the live rows stay in one block.
+            last = rows.pop()
+            if index < len(rows):
+                rows[index] = last
+                memory.move(len(rows), index, len(last.prompt) + len(last.written) - batch.shared)
+    memory.shrink(len(rows))
 
 
 def _prefill_groups(prompts: list[list[int]]) -> Iterator[tuple[int, list[list[int]]]]:

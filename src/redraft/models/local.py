@@ -12,13 +12,14 @@ from redraft.models import hub
 from redraft.models.attention import IMPLEMENTATION
 from redraft.models.base import Completion, Model, Request
 from redraft.models.choices import all_answers
-from redraft.models.decoding import Decoder, Row
+from redraft.models.decoding import Batch, Decoder
+from redraft.models.rows import Row
 from redraft.text import defuse, shared_length
 from redraft.turns import Message, fingerprint
 
 # Rows decoded together, and their tokens beyond the shared prefix: these bound the memory.
 BATCH_ROWS = 64
-BATCH_TOKENS = 5000 if hub.device().type == "cpu" else 32000
+BATCH_TOKENS = 3000 if hub.device().type == "cpu" else 32000
 
 
 class LocalModel(Model):
@@ -82,11 +83,9 @@ class LocalModel(Model):
             rows.append(Row(prompt, min(request.max_new_tokens, context - len(prompt)), self._allowed(request)))
             if rows[-1].limit > 0:
                 by_preamble[fingerprint(request.messages[: -2 if request.prefilled else -1])].append(rows[-1])
-        for alike in by_preamble.values():
-            shared = shared_length([row.prompt[:-1] for row in alike])
-            for batch in _batches(alike, shared):
-                self._decoder.run(batch, shared)
-            self.calls += len(alike)
+        if by_preamble:
+            self._decoder.run(batch for alike in by_preamble.values() for batch in _batches(alike))
+        self.calls += sum(map(len, by_preamble.values()))
         return [self._completion(row) for row in rows]
 
     def _allowed(self, request: Request) -> list[list[int]] | None:
@@ -109,12 +108,13 @@ class LocalModel(Model):
         return Completion(text.removeprefix(lead), "stop" if row.stopped else "cut_off")
 
 
-def _batches(rows: list[Row], shared: int) -> Iterator[list[Row]]:
+def _batches(rows: list[Row]) -> Iterator[Batch]:
+    shared = shared_length([row.prompt[:-1] for row in rows])
     batch: list[Row] = []
     for row in sorted(rows, key=lambda row: len(row.prompt)):
         tokens = (len(batch) + 1) * (len(row.prompt) - shared + min(row.limit, 64))
         if batch and (len(batch) == BATCH_ROWS or tokens > BATCH_TOKENS):
-            yield batch
+            yield Batch(batch, shared)
             batch = []
         batch.append(row)
-    yield batch
+    yield Batch(batch, shared)

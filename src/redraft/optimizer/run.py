@@ -96,8 +96,8 @@ def run_optimization(
 
     harvested = harvest(turns, rewriter.filter, progress)
     require_enough(harvested.turns)
-    for model in models:
-        model.check()
+    for part in {rewriter.judge, auditor, *models} - {*rewriter.judge.models, *auditor.models}:
+        part.check()
     known = [turn for turn in harvested.turns if turn.split != "test"]
     plan = make_plan(known, rewriter.router, settings.budget, scopes)
     settings = settings.model_copy(update={"budget": plan.budget})

@@ -22,6 +22,9 @@ from redraft.turns import Turn
 PROPOSALS_A_ROUND = 3
 # Rounds in a row that may end with no new proposal before the scope is taken to be finished.
 PATIENCE = 8
+# A scope is also finished once this share of its budget, and this many calls, have found no new leader.
+FRUITLESS_SHARE = 0.4
+FRUITLESS_CALLS = 120
 # Reward given up for each 1,000 characters of prompt, so that of two equals the shorter wins.
 LENGTH_COST = 0.005
 
@@ -111,6 +114,10 @@ class ScopeSearch:
         scores = [fmean(known or [0]) if trial.reward is None else trial.reward for trial in trials]
         return EvaluationBatch([trial.text for trial in trials], scores, trials)
 
+    def batch_evaluate(self, items: list[tuple[dict[str, str], list[Turn]]]) -> list[EvaluationBatch[Trial, str]]:
+        self.trials.run_together([(from_parts(candidate), turn) for candidate, batch in items for turn in batch])
+        return [self.evaluate(batch, candidate) for candidate, batch in items]
+
     def _stand(self, prompt: Prompt, trials: list[Trial]) -> None:
         weights = self.plan.validation_weights(self.validation)
         scored = [trial for trial in trials if trial.reward is not None]
@@ -180,6 +187,7 @@ class ScopeSearch:
         return [proposals[best]]
 
     def _gain(self, parent: Prompt, child: Prompt, turns: Sequence[Turn]) -> float:
+        self.trials.run_together([(prompt, turn) for prompt in (parent, child) for turn in turns])
         pairs = zip(self.trials.run(parent, turns), self.trials.run(child, turns), strict=True)
         return round(
             sum(new.reward - old.reward for old, new in pairs if old.reward is not None and new.reward is not None), 9
@@ -188,7 +196,9 @@ class ScopeSearch:
     def __call__(self, gepa_state: Any) -> bool:
         """Stop while a whole round could still be paid for, so that the budget is never passed."""
         round_cost = 2 * min(MINIBATCH, len(self.plan.train)) + len(self.validation)
-        return self._fault is not None or self._idle_rounds >= PATIENCE or self._remaining < round_cost
+        fruitless = len(self.trials.done) - self._ranked()[0].metric_calls
+        settled = self._idle_rounds >= PATIENCE or fruitless >= max(FRUITLESS_CALLS, FRUITLESS_SHARE * self._budget)
+        return self._fault is not None or settled or self._remaining < round_cost
 
     def log(self, message: str) -> None:
         logging.getLogger(__name__).debug(message)

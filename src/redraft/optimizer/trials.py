@@ -48,16 +48,24 @@ class Trials:
         return len({turn for turn in turns if (prompt, turn) not in self.done})
 
     def run(self, prompt: Prompt, turns: Sequence[Turn]) -> list[Trial]:
-        if fresh := [turn for turn in dict.fromkeys(turns) if (prompt, turn) not in self.done]:
-            drafts = ScopeProgram(self.scope, prompt, self.rewriter.model, self.rewriter.pack.policy).write(fresh)
-            if failed := next((draft for draft in drafts if draft.finish == "error"), None):
-                raise RedraftError(failed.text)
-            scores, outcomes = (self.scorer.score(fresh, drafts), self.rewriter.gate.decide(fresh, self.scope, drafts))
-            for turn, draft, score, outcome in zip(fresh, drafts, scores, outcomes, strict=True):
-                self.done[prompt, turn] = Trial(turn, draft.text, score, outcome)
-            self.on_spend(len(fresh))
-            self._require_scores()
+        self.run_together([(prompt, turn) for turn in turns])
         return [self.done[prompt, turn] for turn in turns]
+
+    def run_together(self, pairs: Sequence[tuple[Prompt, Turn]]) -> None:
+        """Several candidates in one batch keep the model busier than each in its own."""
+        if not (fresh := [pair for pair in dict.fromkeys(pairs) if pair not in self.done]):
+            return
+        model, policy = self.rewriter.model, self.rewriter.pack.policy
+        programs = {prompt: ScopeProgram(self.scope, prompt, model, policy) for prompt in dict(fresh)}
+        drafts = ScopeProgram.write([(programs[prompt], turn) for prompt, turn in fresh])
+        if failed := next((draft for draft in drafts if draft.finish == "error"), None):
+            raise RedraftError(failed.text)
+        turns = [turn for _, turn in fresh]
+        scores, outcomes = self.scorer.score(turns, drafts), self.rewriter.gate.decide(turns, self.scope, drafts)
+        for pair, draft, score, outcome in zip(fresh, drafts, scores, outcomes, strict=True):
+            self.done[pair] = Trial(pair[1], draft.text, score, outcome)
+        self.on_spend(len(fresh))
+        self._require_scores()
 
     def _require_scores(self) -> None:
         unscored = [trial for trial in self.done.values() if trial.reward is None]

@@ -84,9 +84,11 @@ class ScopeProgram(dspy.Module):  # type: ignore[misc]
         with dspy.context(adapter=PackAdapter(self.prompt, self._policy)):
             return self.predict(turn=turn)
 
-    def write(self, turns: Sequence[Turn]) -> list[Completion]:
-        """`forward` for many turns in one batch."""
-        return write_drafts(self._model, self._policy, self.prompt, turns)
+    @staticmethod
+    def write(calls: Sequence[tuple[ScopeProgram, Turn]]) -> list[Completion]:
+        """`forward` for many turns in one batch, over programs that share a model and a policy."""
+        first = calls[0][0]
+        return write_drafts(first._model, first._policy, [(program.prompt, turn) for program, turn in calls])
 
 
 class RoutedProgram(dspy.Module):  # type: ignore[misc]

@@ -21,9 +21,9 @@ from redraft.turns import Turn
 log = logging.getLogger(__name__)
 
 
-def write_drafts(model: Model, policy: Policy, prompt: Prompt, turns: Sequence[Turn]) -> list[Completion]:
-    requests = [Request(render(prompt, turn, policy.context_chars), policy.max_new_tokens) for turn in turns]
-    return [read_draft(prompt, completion) for completion in model.generate(requests)]
+def write_drafts(model: Model, policy: Policy, jobs: Sequence[tuple[Prompt, Turn]]) -> list[Completion]:
+    requests = [Request(render(prompt, turn, policy.context_chars), policy.max_new_tokens) for prompt, turn in jobs]
+    return [read_draft(prompt, done) for (prompt, _), done in zip(jobs, model.generate(requests), strict=True)]
 
 
 def read_draft(prompt: Prompt, completion: Completion) -> Completion:
@@ -75,24 +75,26 @@ class Rewriter:
         by_scope: dict[str | None, list[int]] = defaultdict(list)
         for index, route in enumerate(self.router.route(turns)):
             by_scope[policy.scope_for(route) if route else None].append(index)
+        jobs = {i: (policy.scopes[scope], turns[i]) for scope, indices in by_scope.items() if scope for i in indices}
+        drafts = dict(zip(jobs, self._write(list(jobs.values())), strict=True))
         outcomes: dict[int, Outcome] = {}
         for scope, indices in by_scope.items():
             own = [turns[index] for index in indices]
             if scope is None:
                 decided = self.gate.block(own, "the router gave no answer")
             else:
-                decided = self.gate.decide(own, scope, self._write(policy.scopes[scope], own))
+                decided = self.gate.decide(own, scope, [drafts[index] for index in indices])
             outcomes.update(zip(indices, decided, strict=True))
         return [outcomes[index] for index in range(len(turns))]
 
-    def _write(self, prompt: Prompt, turns: Sequence[Turn]) -> list[Completion]:
+    def _write(self, jobs: Sequence[tuple[Prompt, Turn]]) -> list[Completion]:
         try:
-            able = not prompt.opening or self.model.can_prefill()
+            able = not any(prompt.opening for prompt, _ in jobs) or self.model.can_prefill()
         except RedraftError as error:
-            return [Completion(str(error), "error")] * len(turns)
+            return [Completion(str(error), "error")] * len(jobs)
         if not able:
             raise InputError(
                 f"The pack {self.pack.label} starts its replies with an opening, and '{self.model.name}' can't "
                 "continue a reply. Serve the model with vLLM, or run `redraft optimize` against this server."
             )
-        return write_drafts(self.model, self.pack.policy, prompt, turns)
+        return write_drafts(self.model, self.pack.policy, jobs)

@@ -82,8 +82,7 @@ def _router(name: str) -> str:
 
 
 def _judge(judge: Judge) -> str:
-    for model in judge.models:
-        model.check()
+    judge.check()
     return _answered(judge.name, judge.replies([_TURN], ["The shop opens at nine."], fidelity=True)[0])
 
 
