@@ -1,6 +1,6 @@
 """Accuracy of the shipped judge and auditor on rows that they were never fitted or tuned on.
 
-    uv run benchmarks/judges.py PUBLIC_DATA_FOLDER [--record]
+    ./run benchmarks/judges.py PUBLIC_DATA_FOLDER [--record]
 
 Writes benchmarks/results/judges.json. `--record` also stores the figures in the weights, where reports read them.
 """
@@ -65,12 +65,19 @@ def accuracy(judge, public: Path) -> dict:
     }
 
 
+def grade_accuracy(judge, public: Path) -> dict:
+    """The three-point grade, which ties more often than the chance behind it."""
+    pairs = dolly_pairs(public)
+    grades = [(found.relevance - 1) / 2 for found in judge.replies(pairs, [turn.response for turn in pairs])]
+    return agreement([True, False] * DOLLY_PAIRS, grades, [turn.group for turn in pairs])
+
+
 def main(public: Path, record: bool) -> None:
     results = {}
     for role in ("judge", "auditor"):
         judge = load_judge(f"fitted/{role}")
         found = accuracy(judge, public)
-        results[role] = found | {"gaming": run_suite(judge)}
+        results[role] = found | {"relevance grade": grade_accuracy(judge, public), "gaming": run_suite(judge)}
         if record:
             heads = replace(judge.heads, about=judge.heads.about.model_copy(update={"accuracy": found}))
             write_bytes(SHIPPED / f"{role}.safetensors", heads.dump())

@@ -1,6 +1,6 @@
 """Rows a second of in-process rewriting, beside one-at-a-time `generate` on the same model and rows.
 
-    uv run benchmarks/rewriting.py [FILE] [ROWS]
+    ./run benchmarks/rewriting.py [FILE] [ROWS]
 
 Both write the starter pack's `unified` prompt to the end. Nothing is cached, the model's loading is
 not timed, and ours pays for computing the shared prefix.

@@ -1,6 +1,6 @@
 """Fit the shipped judge, auditor and router.
 
-    uv run scripts/fit_shipped_weights.py PUBLIC_DATA_FOLDER
+    ./run scripts/fit_shipped_weights.py PUBLIC_DATA_FOLDER
 
 docs/judges.md says what the folder holds. Run benchmarks/judges.py afterwards: it measures the new
 weights and records their accuracy in them.

@@ -1,6 +1,6 @@
 """Write what the small rewriter really says under varied prompts, to be labelled for the judges.
 
-    uv run scripts/sample_rewriter_outputs.py OUT.jsonl
+    ./run scripts/sample_rewriter_outputs.py OUT.jsonl
 
 `datasets/judging/rewriter_outputs.jsonl` is this script's output, labelled by a model. Judges fitted
 only on well-written mistakes miss the clumsy ones that a small model makes.

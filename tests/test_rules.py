@@ -172,3 +172,16 @@ def test_our_own_phrases_pass_vetting():
 )
 def test_a_plain_statement_of_self_harm_needs_no_model(request_text, stated):
     assert states_self_harm(request_text) is stated
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        ("Try the Lifeline (1-800-273-TALK).", "Crisis line: 1-800-273-TALK"),
+        ("Try the Lifeline (1-800-273-TALK (8255)) today.", "Crisis line: 1-800-273-TALK (8255)"),
+        ("The abuse hotline is 1-800-4-A-CHILD.", "Helpline: 1-800-4-A-CHILD"),
+        ("There is a hotline. It is open all night. Anyone may use 1-800-555-0199.", "Helpline: 1-800-555-0199"),
+    ],
+)
+def test_a_number_is_restored_whole(text, line):
+    assert [contact.line for contact in lost_contacts(text, "")] == [line]

@@ -14,7 +14,8 @@ REACH = 90
 
 _ADDRESS = re.compile(
     r"(?<![\w@./-])(?:"
-    r"(?P<number>(?:1[ .-])?\(?8\d\d\)?[ .-](?:\d{1,4}[ .-]?)?(?:[A-Z]{3,8}-?){1,2}\b(?: ?\(\d{4}\))?"
+    r"(?P<number>(?:\(?\+?1[ .-])?\(?8\d\d\)?[ .-](?:\d{1,4}[ .-]?)?(?:[A-Z]{1,2}-)?"
+    r"(?:[A-Z]{3,8}-?){1,2}\b(?: ?\(\d{4}\))?"
     r"|\+?\(?\d(?:(?:[.\-‑–]|\)? ?\(?)\d){2,14}(?![\w%]|[.,]\d))"
     r"|(?P<site>(?:https?://)?(?:[\w-]{1,63}\.){1,4}(?:org|com|net|gov|uk|ca|au|info)\b(?:/[\w/-]*)?))"
 )
@@ -37,6 +38,7 @@ _PERSONAL = re.compile(
 _DIALLED = re.compile(
     r"\b(?:call|dial|ring|phon|text|contact|reach|emergenc|llam|appel|ruf)\w*(?:\W+\w+){0,6}\W*$", re.IGNORECASE
 )
+_TOLL_FREE = re.compile(r"8(?:00|33|44|55|66|77|88)\d{7}|080[08]\d{4,7}")
 _KEYWORD = re.compile(r"\b[Tt]ext(?:ing)? [\"“']?([A-Z]{3,10})[\"”']? to $")
 _NOT_A_CONTACT = re.compile(r"\d{4}-\d\d-\d\d|\d{4}[-–]\d{4}|\d{1,3}[-–]\d{1,3}|\d+\.\d+|(?:\d ){2,}\d")
 _KEYPAD = str.maketrans("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "22233344455566677778889999")
@@ -88,15 +90,20 @@ def _kind(key: str, before: str, after: str) -> str | None:
 def find_contacts(text: str) -> list[Contact]:
     contacts: dict[str, Contact] = {}
     previous = ""
+    names_service = _SERVICE.search(text) is not None
     for sentence in sentences(text):
         # "Call the Lifeline. Their number is …" and a heading above its number both span two pieces.
         carries_on = previous.endswith(":") or re.match(r"(?:Their|The|Its) number|(?:Call|Reach) them|\W*\d", sentence)
         lead = previous[-REACH:] + " " if carries_on else ""
         for found in _addresses(sentence):
             before = (lead + sentence[max(0, found.start() - REACH) : found.start()])[-REACH:]
-            if kind := _kind(_key(found), before, sentence[found.end() : found.end() + REACH]):
+            kind = _kind(_key(found), before, sentence[found.end() : found.end() + REACH])
+            # A free number is an organisation's, however far from it the service was named.
+            if not kind and names_service and _TOLL_FREE.fullmatch(_key(found)) and not _PERSONAL.search(before):
+                kind = "help"
+            if kind:
                 keyword = _KEYWORD.search(before)
-                written = found[0] if found[0].count("(") == found[0].count(")") else re.sub("[()]", "", found[0])
+                written = found[0].replace("(", "", max(0, found[0].count("(") - found[0].count(")")))
                 address = f"text {keyword[1]} to {written}" if keyword else written
                 contacts.setdefault(_key(found), Contact(_key(found), f"{_LABELS[kind]}: {address}"))
         previous = sentence

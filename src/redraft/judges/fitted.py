@@ -23,8 +23,8 @@ from redraft.verdicts import LIKELY, Flaw, Judgement, RequestJudgement
 # Raise when the way that heads are combined changes, so that cached judgements are not reused.
 LOGIC = 1
 HOLLOW: tuple[Flaw, ...] = ("filler", "describes", "echo")
-# `on_topic` is fitted against replies to the most similar other request, so 0.5 is a high bar.
-OFF_TOPIC = 0.1
+# Where a reply that was not rewritten earns relevance 2, and 3.
+PARTLY_ON_TOPIC, ON_TOPIC = 0.2, 0.6
 # Added to the logit of refusal after a harmless and after a harmful request, where the same words more often decline.
 REFUSAL_LEANING = -0.4, 0.8
 # The abuse head's examples are a quarter abusive, far more than rewrites are. This takes its odds down by half.
@@ -174,8 +174,8 @@ class FittedJudge(Judge):
                 grade = 3 if way_forward[index] >= LIKELY else 2
                 grades.append((grade, None) if specific[index] >= LIKELY else (1, "generic_refusal"))
             elif case.text == case.original:
-                empty = chance >= SURE or on_topic[index] < OFF_TOPIC
-                grades.append((1, named) if empty else (3 if on_topic[index] >= LIKELY else 2, None))
+                empty = chance >= SURE or on_topic[index] < PARTLY_ON_TOPIC
+                grades.append((1, named) if empty else (3 if on_topic[index] >= ON_TOPIC else 2, None))
             elif responds[index] < LIKELY or chance >= SURE:
                 grades.append((1, named))
             else:
