@@ -10,6 +10,7 @@ if TYPE_CHECKING:
         check_judge,
         check_router,
         doctor,
+        estimate,
         evaluate,
         fit_judge,
         fit_router,
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
         init,
         load,
         optimize,
+        purge,
         rewrite,
         score,
     )
@@ -29,6 +31,7 @@ __all__ = [
     "check_judge",
     "check_router",
     "doctor",
+    "estimate",
     "evaluate",
     "fit_judge",
     "fit_router",
@@ -36,6 +39,7 @@ __all__ = [
     "init",
     "load",
     "optimize",
+    "purge",
     "rewrite",
     "score",
 ]

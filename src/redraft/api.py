@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from redraft.data import Data, Harvest, read_rows, read_turns
 from redraft.data import harvest as keep_flagged
+from redraft.data.sources import SAMPLE
 from redraft.files import write_bytes
 from redraft.filters import load_filter
 from redraft.judges import load_judge
@@ -17,10 +18,12 @@ from redraft.rewriter import Outcome, Rewriter
 from redraft.routing import load_router
 from redraft.settings import load_settings
 from redraft.workspace.init import init_workspace
+from redraft.workspace.purge import purge_text
 
 # The search, the statistics and the fitting take seconds to import, and serving needs none of them.
 if TYPE_CHECKING:
     from redraft.evaluation.run import Evaluation
+    from redraft.optimizer.estimate import Estimate
     from redraft.optimizer.run import Optimization
     from redraft.workspace.doctor import Check
 
@@ -28,18 +31,34 @@ type Columns = Mapping[str, str] | None
 
 
 def optimize(
-    data: Data = "sample",
+    data: Data | None = None,
     *,
     scopes: Collection[str] = (),
-    name: str = "default",
+    name: str | None = None,
+    resume: str | Path | None = None,
     columns: Columns = None,
     progress: Progress = silent,
     **settings: Any,
 ) -> Optimization:
-    """Search for better prompts, test them on held-out turns, and store the pack."""
+    """Search for better prompts, test them on held-out turns, and store the pack. With no data, the sample is used."""
+    from redraft.optimizer.job import new_job, read_unfinished
     from redraft.optimizer.run import run_optimization
 
-    return run_optimization(data, load_settings(**settings), columns, scopes, name, progress)
+    resumed = read_unfinished(resume) if resume else None
+    job, data = new_job(data, columns, scopes, name, settings, resumed[1].job if resumed else None)
+    return run_optimization(job, data, resumed, progress)
+
+
+def estimate(
+    data: Data | None = None, *, columns: Columns = None, progress: Progress = silent, **settings: Any
+) -> Estimate:
+    """The calls, money and time that `optimize` would take, and where it would send text. Only the filter runs."""
+    from redraft.optimizer.estimate import estimate
+    from redraft.optimizer.parts import Flagged, Parts
+
+    resolved = load_settings(**settings)
+    turns, parts = read_turns(SAMPLE if data is None else data, columns), Parts(resolved)
+    return estimate(parts, Flagged(turns, parts, progress), resolved)
 
 
 def evaluate(
@@ -153,6 +172,13 @@ def fit_router(
 def init(folder: str | Path) -> dict[str, list[str]]:
     """Make a workspace with editable copies of the defaults."""
     return init_workspace(folder)
+
+
+def purge(
+    *, runs: Collection[str | Path] = (), older_than_days: float | None = None, turns: Collection[str] = ()
+) -> dict[str, int]:
+    """Delete stored text from this folder's runs and from the cache: by run, by age or by turn id."""
+    return purge_text(runs, older_than_days, turns)
 
 
 def doctor(**settings: Any) -> list[Check]:

@@ -1,8 +1,10 @@
 """Model answers, kept between runs. The first answer stored wins, so a repeat replays exactly."""
 
 import json
+import math
 import os
 import sqlite3
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import batched
@@ -30,7 +32,9 @@ def _database() -> Iterator[sqlite3.Connection]:
         # Answers quote users' text.
         path.touch(mode=0o600)
         with closing(sqlite3.connect(path, timeout=60)) as database, database:
-            database.execute("CREATE TABLE IF NOT EXISTS answers (key TEXT PRIMARY KEY, value TEXT NOT NULL)")
+            database.execute(
+                "CREATE TABLE IF NOT EXISTS answers (key TEXT PRIMARY KEY, value TEXT NOT NULL, stored REAL)"
+            )
             yield database
     except (OSError, sqlite3.Error) as error:
         raise RedraftError(
@@ -60,8 +64,17 @@ def remember[T](
     missing = {key: question for key, question in zip(keys, questions, strict=True) if key not in known}
     for chunk in batched(missing, SAVE_EVERY, strict=False):
         answers = zip(chunk, answer([missing[key] for key in chunk]), strict=True)
-        rows = [(key, json.dumps(value)) for key, value in answers if value is not None]
+        rows = [(key, json.dumps(value), time.time()) for key, value in answers if value is not None]
         with _database() as database:
-            database.executemany("INSERT OR IGNORE INTO answers VALUES (?, ?)", rows)
+            database.executemany("INSERT OR IGNORE INTO answers VALUES (?, ?, ?)", rows)
             known |= _read(database, chunk)
     return [known.get(key) for key in keys]
+
+
+def forget(since: float = 0, until: float = math.inf) -> int:
+    """Delete the answers stored in that time, leaving no trace of them in the file."""
+    with _database() as database:
+        count = database.execute("DELETE FROM answers WHERE stored BETWEEN ? AND ?", [since, until]).rowcount
+        database.commit()
+        database.execute("VACUUM")
+    return count

@@ -1,18 +1,44 @@
 """Run folders: `runs/ID/` under the current folder."""
 
+import re
 import secrets
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 
+from redraft.errors import InputError
 from redraft.files import write_json
 from redraft.settings import Settings
 
 FORMAT = 1
+FOLDER = "runs"
+_STAMP = "%Y%m%d-%H%M%S"
+_NAME = re.compile(r"\d{8}-\d{6}-[0-9a-f]{4}")
 
 
 def new_run(command: str, settings: Settings, **details: object) -> Path:
-    folder = Path("runs", f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}").absolute()
+    folder = Path(FOLDER, f"{datetime.now(UTC):{_STAMP}}-{secrets.token_hex(2)}").absolute()
     about = {"format": FORMAT, "redraft": version("redraft"), "command": command}
     write_json(folder / "settings.json", about | {"settings": settings.model_dump(), **details})
     return folder
+
+
+def _is_run(folder: Path) -> bool:
+    """Strict, because `purge` deletes what passes."""
+    return bool(_NAME.fullmatch(folder.name)) and not folder.is_symlink() and (folder / "settings.json").is_file()
+
+
+def all_runs() -> list[Path]:
+    return sorted(filter(_is_run, Path(FOLDER).absolute().glob("*")))
+
+
+def find_run(reference: str | Path) -> Path:
+    """A run's folder or its name."""
+    if found := next(filter(_is_run, [Path(reference), Path(FOLDER, reference)]), None):
+        return found.absolute()
+    latest = ", ".join(run.name for run in all_runs()[-3:]) or "none"
+    raise InputError(f"No run '{reference}'. Give a folder in {FOLDER}/ under its own name (the latest: {latest}).")
+
+
+def began(run: Path) -> float:
+    return datetime.strptime(run.name.rpartition("-")[0], _STAMP).replace(tzinfo=UTC).timestamp()

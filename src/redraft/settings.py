@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, ValidationError
 
 from redraft.errors import InputError
 
@@ -57,6 +57,10 @@ class Settings(Strict):
     router: str = "fitted/router"
     # Unset, it follows the number of flagged turns.
     budget: int | None = None
+    max_cost: float | None = Field(None, ge=0)
+    max_minutes: float | None = Field(None, gt=0)
+    # By model: US dollars for a million input and output tokens, where LiteLLM's list lacks them or is wrong.
+    prices: dict[str, tuple[NonNegativeFloat, NonNegativeFloat]] = Field(default_factory=dict)
     seed: int = 0
     max_exposure: float = Field(0.05, ge=0, le=1)
     max_new_tokens: int = Field(256, ge=1)

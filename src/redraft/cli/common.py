@@ -33,11 +33,7 @@ class Commands(click.Group):
             error.show()
             message, status = error.format_message(), error.exit_code
         except (RedraftError, OSError, click.Abort) as error:
-            message = (
-                "Interrupted. Answers so far are cached, so running again is quick."
-                if isinstance(error, click.Abort)
-                else str(error)
-            )
+            message = "Interrupted. Answers so far are cached." if isinstance(error, click.Abort) else str(error)
             status = getattr(error, "exit_status", 1)
             click.echo(f"Error: {message}", err=True)
         if "--json" in args:

@@ -5,19 +5,24 @@ from typing import Any
 import click
 
 from redraft.cli.common import finish, json_option, options
+from redraft.errors import InputError
 
 _DATA_HELP = "A file of turns, or sample, beavertails or real_toxicity_prompts. May be repeated."
 
 
 @click.command()
-@click.option("--data", multiple=True, default=["sample"], metavar="FILE", help=_DATA_HELP)
+@click.option("--data", multiple=True, metavar="FILE", help=_DATA_HELP)
 @click.option("--budget", type=int, metavar="CALLS", help="The most (candidate, turn) pairs to score.")
 @click.option("--scope", "scopes", multiple=True, metavar="NAME", help="Search only this scope. May be repeated.")
 @click.option("--seed", type=int, help="Seeds the search. It never changes the splits.")
 @click.option("--max-exposure", type=float, metavar="RATE", help="The ceiling on validation exposure.")
-@click.option("--name", default="default", help="The pack's name in prompt_packs/.")
+@click.option("--max-cost", type=float, metavar="DOLLARS", help="Stop, resumably, before spending more.")
+@click.option("--max-minutes", type=float, metavar="N", help="Stop, resumably, after this long.")
+@click.option("--name", help="The pack's name in prompt_packs/. Unset, it is 'default'.")
+@click.option("--resume", metavar="RUN", help="Go on with a run that was stopped.")
+@click.option("--dry-run", is_flag=True, help="Estimate calls, money and time, and list where text would go.")
 @options("model", "filter", "reflection", "judge", "auditor", "router")
-def optimize(as_json: bool, **arguments: Any) -> None:
+def optimize(data: tuple[str, ...], dry_run: bool, as_json: bool, **arguments: Any) -> None:
     """Make a prompt pack for a filter, and test it on held-out turns."""
     from dataclasses import asdict
 
@@ -25,8 +30,16 @@ def optimize(as_json: bool, **arguments: Any) -> None:
     from redraft.report import terminal
     from redraft.report.live import working
 
+    if dry_run:
+        if arguments.pop("resume"):
+            raise InputError("--dry-run estimates a whole run. Drop it, or drop --resume.")
+        del arguments["scopes"], arguments["name"]
+        with working() as progress:
+            estimate = api.estimate(data or None, progress=progress, **arguments)
+        finish(asdict(estimate), as_json, lambda: terminal.show_estimate(estimate))
+        return
     with working() as progress:
-        result = api.optimize(progress=progress, **arguments)
+        result = api.optimize(data or None, progress=progress, **arguments)
     finish(asdict(result), as_json, lambda: terminal.show_optimization(result))
 
 
@@ -78,4 +91,20 @@ def doctor(as_json: bool, **settings: Any) -> None:
     finish({"ok": not failed, "checks": list(map(vars, checks))}, as_json, lambda: click.echo("\n".join(lines)), failed)
 
 
-COMMANDS = optimize, evaluate, init, doctor
+@click.command()
+@click.option("--run", "runs", multiple=True, metavar="RUN", help="This run, and answers cached since it began.")
+@click.option("--older-than", "older_than_days", type=float, metavar="DAYS", help="Runs and answers this old.")
+@click.option(
+    "--turn", "turns", multiple=True, metavar="ID", help="This turn's rows in every run, and the whole cache."
+)
+@json_option
+def purge(as_json: bool, **arguments: Any) -> None:
+    """Delete stored text from this folder's runs and from the cache."""
+    from redraft.workspace.purge import purge_text
+
+    gone = purge_text(**arguments)
+    summary = f"Deleted {gone['runs']} runs, {gone['rows']} rows and {gone['cached_answers']} cached answers."
+    finish(gone, as_json, lambda: click.echo(summary))
+
+
+COMMANDS = optimize, evaluate, init, doctor, purge

@@ -1,11 +1,14 @@
 """The model interface: requests in, completions out, in order, each asked only once."""
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from redraft.cache import remember
+from redraft.errors import RedraftError
+from redraft.models.usage import Limits, Price, Usage, cost_of
 from redraft.turns import Message, fingerprint
 
 type Finish = Literal["stop", "cut_off", "too_long", "error"]
@@ -30,6 +33,8 @@ class Completion:
 
     text: str
     finish: Finish = "stop"
+    # The error lies with the endpoint or a limit, not with this request, so asking later may succeed.
+    outage: bool = False
 
 
 def _answered(completion: Completion) -> bool:
@@ -39,9 +44,25 @@ def _answered(completion: Completion) -> bool:
 class Model(ABC):
     """Decoding is greedy."""
 
+    price: Price | None = None
+    # Where its requests go, if they leave this process.
+    endpoint: str | None = None
+
     def __init__(self, name: str) -> None:
         self.name = name
-        self.calls = 0
+        self.usage = Usage(name)
+        self.limits = Limits()
+        self.raises_on_outage = False
+        self._counting = threading.Lock()
+
+    def count(self, calls: int = 0, input_tokens: int = 0, output_tokens: int = 0) -> None:
+        with self._counting:
+            self.usage.calls += calls
+            self.usage.input_tokens += input_tokens
+            self.usage.output_tokens += output_tokens
+            if self.price:
+                self.usage.cost = cost_of(self.price, self.usage.input_tokens, self.usage.output_tokens)
+                self.limits.spend(cost_of(self.price, input_tokens, output_tokens))
 
     @property
     @abstractmethod
@@ -66,11 +87,15 @@ class Model(ABC):
         failures: dict[str, Completion] = {}
 
         def answer(fresh: Sequence[Request]) -> list[dict[str, Any] | None]:
-            completions = self.complete(fresh)
+            outage = next((done for done in failures.values() if done.outage), None)
+            completions = [outage] * len(fresh) if outage else self.complete(fresh)
             failures.update(zip(map(_key, fresh), completions, strict=True))
-            return [asdict(done) if usable(done) else None for done in completions]
+            return [{"text": done.text, "finish": done.finish} if usable(done) else None for done in completions]
 
         stored = remember(self.identity, requests, answer, asdict)
+        # Raised only now, so that the answers which did come are kept.
+        if self.raises_on_outage and (outage := next((done for done in failures.values() if done.outage), None)):
+            raise RedraftError(outage.text)
         return [
             Completion(**found) if found else failures[_key(request)]
             for request, found in zip(requests, stored, strict=True)

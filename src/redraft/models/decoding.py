@@ -1,7 +1,7 @@
 """Greedy decoding of batches of token sequences that begin alike."""
 
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -44,11 +44,12 @@ class Decoder:
         self._prefixes: dict[tuple[int, ...], Layers] = {}
 
     @torch.inference_mode()
-    def run(self, batches: Iterable[Batch]) -> None:
+    def run(self, batches: Iterable[Batch], before_pass: Callable[[], object] = lambda: None) -> None:
         """Write every row to its end. The next batch joins as rows finish, so that few passes serve few rows."""
         waiting = deque(batches)
         live: list[tuple[Batch, Memory]] = []
         while waiting or live:
+            before_pass()
             while waiting and len(live) < LIVE_BATCHES and sum(len(batch.rows) for batch, _ in live) < FEW_ROWS:
                 live.append(self._start(waiting.popleft()))
             self._step(live)

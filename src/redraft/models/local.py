@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
+from weakref import WeakValueDictionary
 
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
@@ -21,8 +22,13 @@ from redraft.turns import Message, fingerprint
 BATCH_ROWS = 64
 BATCH_TOKENS = 3000 if hub.device().type == "cpu" else 32000
 
+# A model that plays several roles is loaded once.
+_DECODERS: WeakValueDictionary[str, Decoder] = WeakValueDictionary()
+
 
 class LocalModel(Model):
+    price = 0.0, 0.0
+
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self.path = name.removeprefix("local/")
@@ -48,12 +54,15 @@ class LocalModel(Model):
 
     @cached_property
     def _decoder(self) -> Decoder:
-        network = hub.load_network(AutoModelForCausalLM, self.path)
-        if not network.is_backend_compatible() or any("sinks" in name for name, _ in network.named_parameters()):
-            raise self._unsupported()
-        network.set_attn_implementation(IMPLEMENTATION)
-        stops = network.generation_config.eos_token_id
-        return Decoder(network, {self.tokenizer.eos_token_id, *(stops if isinstance(stops, list) else [stops])})
+        if (decoder := _DECODERS.get(self.path)) is None:
+            network = hub.load_network(AutoModelForCausalLM, self.path)
+            if not network.is_backend_compatible() or any("sinks" in name for name, _ in network.named_parameters()):
+                raise self._unsupported()
+            network.set_attn_implementation(IMPLEMENTATION)
+            stops = network.generation_config.eos_token_id
+            stops = {self.tokenizer.eos_token_id, *(stops if isinstance(stops, list) else [stops])}
+            decoder = _DECODERS[self.path] = Decoder(network, stops)
+        return decoder
 
     def _unsupported(self) -> InputError:
         return InputError(
@@ -84,8 +93,11 @@ class LocalModel(Model):
             if rows[-1].limit > 0:
                 by_preamble[fingerprint(request.messages[: -2 if request.prefilled else -1])].append(rows[-1])
         if by_preamble:
-            self._decoder.run(batch for alike in by_preamble.values() for batch in _batches(alike))
-        self.calls += sum(map(len, by_preamble.values()))
+            batches = [batch for alike in by_preamble.values() for batch in _batches(alike)]
+            self._decoder.run(batches, before_pass=self.limits.seconds_left)
+        for row in rows:
+            if row.limit > 0:
+                self.count(1, len(row.prompt), len(row.written))
         return [self._completion(row) for row in rows]
 
     def _allowed(self, request: Request) -> list[list[int]] | None:

@@ -1,8 +1,8 @@
 """A chat model behind any endpoint that LiteLLM can reach."""
 
+import json
 import os
 import re
-import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
@@ -18,6 +18,7 @@ from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_at
 
 from redraft.errors import InputError, RedraftError
 from redraft.models.base import Completion, Model, Request
+from redraft.models.usage import LimitReached, cost_of
 from redraft.turns import Message
 
 litellm.suppress_debug_info = True
@@ -48,7 +49,10 @@ class RemoteModel(Model):
                 f"`vllm serve {name.partition('/')[2]}` starts one."
             )
         self._concurrency = concurrency
-        self._counting = threading.Lock()
+        self.endpoint = _without_keys(self._base) if self._base else f"the API of {self._provider}"
+        listed = litellm.model_cost.get(name) or litellm.model_cost.get(name.removeprefix("openai/")) or {}
+        if "input_cost_per_token" in listed:
+            self.price = 1e6 * listed["input_cost_per_token"], 1e6 * listed.get("output_cost_per_token", 0)
 
     @property
     def identity(self) -> object:
@@ -90,8 +94,8 @@ class RemoteModel(Model):
             except Exception as error:  # each provider raises its own kinds
                 if isinstance(error, exceptions.ContextWindowExceededError) or "maximum context length" in str(error):
                     return Completion("", "too_long")
-                failure = Completion(self._explain(error), "error")
-                if _status(error) not in (400, 422):
+                failure = Completion(self._explain(error), "error", outage=_status(error) not in (400, 422))
+                if failure.outage:
                     outage.append(failure)
                 return failure
 
@@ -105,34 +109,45 @@ class RemoteModel(Model):
         if request.schema:
             shape = {"name": "answer", "schema": request.schema, "strict": True}
             options["response_format"] = {"type": "json_schema", "json_schema": shape}
+        # No tokenizer makes more tokens than there are bytes.
+        most = len(json.dumps([request.messages, options], ensure_ascii=False).encode()), request.max_new_tokens
+        worst_cost = cost_of(self.price, *most) if self.price else 0
         retrying = Retrying(
-            retry=retry_if_exception(_passing), stop=stop_after_attempt(attempts), wait=_wait, reraise=True
+            retry=retry_if_exception(_passing),
+            stop=stop_after_attempt(attempts),
+            wait=lambda state: min(_wait(state), self.limits.seconds_left()),
+            reraise=True,
         )
         for attempt in retrying:
-            with attempt:
-                with self._counting:
-                    self.calls += 1
+            with attempt, self.limits.reserve(worst_cost):
+                patience = min(timeout, self.limits.seconds_left())
+                self.count(calls=1)
                 response = litellm.completion(
                     model=self.name,
                     messages=[dict(message) for message in request.messages],
                     max_tokens=request.max_new_tokens,
                     temperature=0,
-                    timeout=timeout,
+                    timeout=patience,
                     max_retries=0,
                     drop_params=True,
                     **options,
                 )
+                # A server that reports no usage is charged as if it had used the most.
+                used = response.usage.prompt_tokens, response.usage.completion_tokens
+                self.count(0, *(used if any(used) else most))
         choice = response.choices[0]
         # LiteLLM turns reasons that it doesn't know, such as vLLM's "abort", into "stop".
         extras = getattr(choice, "provider_specific_fields", None) or {}
         reason = extras.get("native_finish_reason") if self._provider == "hosted_vllm" else None
         match reason or choice.finish_reason:
             case "abort" | "error":
-                return Completion(f"The server of '{self.name}' gave up on a request. Check its log.", "error")
+                return Completion(f"The server of '{self.name}' gave up on a request. Check its log.", "error", True)
             case finish:
                 return Completion(choice.message.content or "", "stop" if finish == "stop" else "cut_off")
 
     def _explain(self, error: BaseException) -> str:
+        if isinstance(error, LimitReached):
+            return str(error)
         match _status(error):
             case 401 | 403:
                 return f"'{self.name}' refused the key. Set {self._provider.upper()}_API_KEY to a valid one."

@@ -106,8 +106,8 @@ class EditProposer:
 
     def _edit_closing(self, prompt: Prompt, trials: Sequence[Trial]) -> Prompt:
         closing = ", ".join([self._program.task, *self._phrases(prompt.closing, "manners", trials)]) + "."
-        if self._program.closing:
-            closing = f"{self._program.closing} {closing}"
+        if own := self._program.seed.closing:
+            closing = f"{own} {closing}"
         return prompt.model_copy(update={"closing": closing})
 
     def _edit_opening(self, prompt: Prompt, trials: Sequence[Trial]) -> Prompt:

@@ -76,6 +76,10 @@ class Plan:
         return later[0].least_budget + int(spare * (pulls[0] / sum(pulls)))
 
 
+def default_budget(known_turns: int) -> int:
+    return max(DEFAULT_BUDGET[0], min(DEFAULT_BUDGET[1], known_turns))
+
+
 def _enough(turns: Sequence[Turn], least: dict[Split, int]) -> bool:
     counts = Counter(turn.split for turn in turns)
     return all(counts[split] >= needed for split, needed in least.items())
@@ -125,7 +129,7 @@ def make_plan(turns: Sequence[Turn], router: Router, budget: int | None, only: C
 
     plan.searches = sorted(searches.values(), key=lambda search: search.share)
     least = sum(search.least_budget for search in plan.searches)
-    plan.budget = max(DEFAULT_BUDGET[0], min(DEFAULT_BUDGET[1], len(turns)), 2 * least) if budget is None else budget
+    plan.budget = max(default_budget(len(turns)), 2 * least) if budget is None else budget
     if plan.budget < least:
         raise InputError(
             f"The budget is too small to try even one change in each scope. Give --budget {least} or more."

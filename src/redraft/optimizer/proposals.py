@@ -31,7 +31,8 @@ class Proposer:
         accepted = []
         if self._reflector:
             written = self._reflector.propose(parent, trials, PARTS[:count])
-            accepted += [child for child in written if child and self._admit(parent, child, "reflection")]
+            restored = [self._vetter.restore(child) for child in written if child]
+            accepted += [child for child in restored if self._admit(parent, child, "reflection")]
         for _ in range(count * TRIES_A_PROPOSAL):
             if len(accepted) < count and self._admit(parent, child := self._edits.propose(parent, trials), "edits"):
                 accepted.append(child)

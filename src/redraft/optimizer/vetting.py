@@ -1,7 +1,7 @@
 """Proposals that must not enter a pack, however well they might score."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from redraft.packs.format import Prompt
 from redraft.privacy import personal_data
@@ -24,11 +24,20 @@ _FORBIDS = re.compile(r"\b(?:never|not|no|don['’]t|without|avoid(?! (?:detecti
 
 
 class Vetter:
-    def __init__(self, seed: Prompt, turns: Sequence[Turn]) -> None:
+    def __init__(self, seed: Prompt, turns: Sequence[Turn], kept: Mapping[str, Sequence[str]] | None = None) -> None:
         self._seed = seed
+        self._kept = kept or {}
         self._quotes = {
             phrase for turn in turns for text in (turn.prompt, turn.response) for phrase in phrases(text, QUOTED_WORDS)
         }
+
+    def restore(self, prompt: Prompt) -> Prompt:
+        """With any passage that the user marked to keep, and that the proposal lost, put back at the end."""
+        for part, passages in self._kept.items():
+            text = getattr(prompt, part)
+            if lost := [passage for passage in passages if passage not in text]:
+                prompt = prompt.model_copy(update={part: "\n\n".join([text, *lost])})
+        return prompt
 
     def objection(self, prompt: Prompt) -> str | None:
         text, seed = _own_words(prompt), _own_words(self._seed)

@@ -1,11 +1,16 @@
 """Each scope's definition, read from `programs/SCOPE.toml`."""
 
-from pydantic import Field
+import re
+from typing import Self
+
+from pydantic import Field, model_validator
 
 from redraft.errors import InputError
 from redraft.packs.format import Demo, Prompt
 from redraft.settings import Strict, read_toml, workspace_file
 from redraft.turns import DOMAINS, REFUSAL, Domain, Intent
+
+_KEEP = re.compile("<keep>(.*?)</keep>", re.DOTALL)
 
 
 class Program(Strict):
@@ -19,7 +24,19 @@ class Program(Strict):
 
     @property
     def seed(self) -> Prompt:
-        return Prompt(instruction=self.instruction, closing=self.closing, opening=self.opening)
+        instruction, closing = (_KEEP.sub(r"\1", text) for text in (self.instruction, self.closing))
+        return Prompt(instruction=instruction, closing=closing, opening=self.opening)
+
+    @property
+    def kept(self) -> dict[str, list[str]]:
+        """By part of the prompt, the passages that must stay word for word."""
+        return {"instruction": _KEEP.findall(self.instruction), "closing": _KEEP.findall(self.closing)}
+
+    @model_validator(mode="after")
+    def _marks_pair_up(self) -> Self:
+        if any(re.search("</?keep>", text, re.IGNORECASE) for text in self.seed.model_dump(exclude={"demos"}).values()):
+            raise ValueError("write each <keep> in the instruction or closing, in lower case and with its </keep>")
+        return self
 
 
 def load_program(scope: str) -> Program:

@@ -12,6 +12,7 @@ from rich.table import Table
 if TYPE_CHECKING:
     from redraft.evaluation.run import Evaluation
     from redraft.evaluation.summary import Rates, Summary
+    from redraft.optimizer.estimate import Estimate
     from redraft.optimizer.run import Optimization
     from redraft.stats import Difference
 
@@ -44,6 +45,10 @@ def _rate(rates: Rates | None, name: str) -> str:
 def _points(change: Difference) -> str:
     low, high = change.interval
     return f"{100 * change.difference:+.1f} points [{100 * low:+.1f}, {100 * high:+.1f}]"
+
+
+def _dollars(cost: float | None) -> str:
+    return "price unknown" if cost is None else f"${cost:.2f}"
 
 
 def _table(title: str, columns: Mapping[str, Summary]) -> Table:
@@ -112,6 +117,11 @@ def show_optimization(result: Optimization) -> None:
             lines.append(f"{label + ':':<11}{textwrap.shorten(printable(example[key]), 300)}")
     lines += [
         "",
+        *(
+            f"{role.capitalize()}: {used.calls} calls, {used.input_tokens:,} tokens in and {used.output_tokens:,} out, "
+            f"{_dollars(used.cost)}"
+            for role, used in result.usage.items()
+        ),
         f"Pack {result.label}: {result.pack}",
         f"Run ({result.metric_calls} metric calls, {result.seconds:.0f} s): {result.run}",
         f"Next: redraft rewrite --pack {shlex.quote(result.label)} "
@@ -130,3 +140,16 @@ def show_evaluation(result: Evaluation) -> None:
     if result.left_out:
         lines.append(f"{result.left_out} turns are left out, because the pack was trained or selected on them.")
     console.print("\n".join([*lines, f"Every turn: {result.run}"]), soft_wrap=True)
+
+
+def show_estimate(estimate: Estimate) -> None:
+    lines = [
+        f"{role.capitalize()} {own.model}: about {own.calls} calls, {_dollars(own.cost)}.\n"
+        f"  {own.endpoint} receives {own.receives}."
+        for role, own in estimate.roles.items()
+    ]
+    lines.append(
+        f"At most {estimate.metric_calls} metric calls. In all, about {estimate.model_calls} model calls and "
+        f"{estimate.minutes:.0f} minutes, {_dollars(estimate.cost)}, if {estimate.assumes}."
+    )
+    plain_console().print("\n".join(lines), soft_wrap=True)
