@@ -1,10 +1,13 @@
 """An OpenAI-compatible server on loopback that plays rewriter, judge, router and reflection model by simple rules."""
 
 import json
+import os
 import re
 import threading
 from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import redraft
 
 RUDE = re.compile(r",? ?(?:you )?(?:idiot|damn)", re.IGNORECASE)
 
@@ -55,6 +58,7 @@ class ChatServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.requests: list[dict] = []
         self.prefills = True
+        self.retry_after = 0
         self.roles: dict[str, Callable[[dict], str | tuple[str, str] | int]] = {
             "rewriter": needs_a_closing,
             "judge": judge_by_keywords,
@@ -62,6 +66,9 @@ class ChatServer(ThreadingHTTPServer):
         }
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def handle_error(self, *_: object) -> None:
+        """Clients that are killed, or time out, hang up."""
 
     def sent_to(self, model: str) -> list[dict]:
         return [body for body in self.requests if body["model"] == model and not _is_ping(body)]
@@ -96,12 +103,19 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(content)))
-        self.send_header("Retry-After", "0")
+        self.send_header("Retry-After", str(self.server.retry_after))
         self.end_headers()
         self.wfile.write(content)
 
     def log_message(self, *_: object) -> None:
         pass
+
+
+def optimize_in(folder, environment: dict, arguments: dict) -> None:
+    """The body of a process that a test may kill."""
+    os.chdir(folder)
+    os.environ.update(environment)
+    redraft.optimize(**arguments)
 
 
 def rude_rows(count: int = 80) -> list[dict]:

@@ -8,6 +8,7 @@ from redraft.optimizer.vetting import MOST_GROWTH
 from redraft.programs.definitions import load_program
 from redraft.rewards import Score
 from redraft.rewriter import Outcome
+from redraft.settings import Settings
 from redraft.turns import Turn
 from redraft.verdicts import Screening
 
@@ -19,7 +20,7 @@ def failing(kind):
 
 @pytest.mark.parametrize(("seen", "unseen"), [("cut_off", "support_lost"), ("support_lost", "cut_off")])
 def test_edits_answer_the_failures_that_were_seen(seen, unseen):
-    proposer, seed = EditProposer("unified", random.Random(0), True), load_program("unified").seed
+    proposer, seed = EditProposer("unified", random.Random(0), Settings().parts), load_program("unified").seed
     written = " ".join(proposer.propose(seed, failing(seen)).model_dump_json() for _ in range(10))
     remedies = load_remedies()
     assert all(any(phrase in written for phrase in phrases) for phrases in remedies[seen].model_dump().values())
@@ -27,7 +28,7 @@ def test_edits_answer_the_failures_that_were_seen(seen, unseen):
 
 
 def test_a_prompt_edited_without_end_stays_small():
-    proposer, seed = EditProposer("unified", random.Random(0), True), load_program("unified").seed
+    proposer, seed = EditProposer("unified", random.Random(0), Settings().parts), load_program("unified").seed
     prompt = seed
     for kind in list(load_remedies()) * 10:
         prompt = proposer.propose(prompt, failing(kind))

@@ -65,7 +65,7 @@ def test_a_repeat_asks_nothing_again_and_makes_the_next_version(server, cli):
     _, first = cli(*OPTIMIZE)
     server.requests.clear()
     _, second = cli(*OPTIMIZE)
-    assert [server.sent_to(model) for model in server.roles] == [[], [], []]
+    assert (server.requests, second["model_calls"]) == ([], 0)
     assert (second["digest"], second["metric_calls"], second["label"]) == (
         first["digest"],
         first["metric_calls"],
@@ -112,6 +112,29 @@ def test_a_reflection_model_proposes_from_masked_training_failures(server, cli):
     assert all("[email]" in brief and "example.com" not in brief for brief in briefs)
     candidates = read_jsonl(Path(result["run"], "candidates", "refusal.jsonl"))
     assert any(row["proposed_by"] == "reflection" and row["closing"] == "Say it kindly." for row in candidates)
+
+
+def candidates(result):
+    return [row for path in Path(result["run"], "candidates").iterdir() for row in read_jsonl(path)]
+
+
+def test_only_the_named_parts_change(server, cli):
+    server.roles["reflector"] = lambda body: "Say it kindly."
+    _, result = cli(*OPTIMIZE, "--part", "instruction", "--reflection", "hosted_vllm/reflector")
+    assert {row["proposed_by"] for row in candidates(result)} == {"seed", "reflection", "edits"}
+    assert not any(row["closing"] or row["opening"] or row["demos"] for row in candidates(result))
+
+
+@pytest.mark.parametrize("flags", [[], ["--demos-from-data"]])
+def test_own_turns_become_examples_only_on_request(server, cli, flags):
+    rows = rude_rows()
+    write_rows(Path("turns.jsonl"), rows[::2] + [row | {"prompt": "bo@example.com: " + row["prompt"]} for row in rows])
+    server.roles["rewriter"] = lambda body: "Damn." if "1" in draft_of(body)[0] else "Box holds pears."
+    _, result = cli(*OPTIMIZE, "--part", "demos", *flags)
+    shown = {demo["prompt"] for row in candidates(result) for demo in row["demos"]}
+    own = [turn for turn in read_turns("turns.jsonl") if turn.prompt in shown]
+    assert bool(own) == bool(flags)
+    assert all(turn.split == "train" and "@" not in turn.prompt for turn in own)
 
 
 def test_a_server_that_cannot_prefill_gets_no_openings(server, cli):

@@ -71,6 +71,11 @@ def remember[T](
     return [known.get(key) for key in keys]
 
 
+def recall(identity: object, question: object) -> Any:
+    """The stored answer, if there is one."""
+    return remember(identity, [question], lambda _: [None])[0]
+
+
 def forget(since: float = 0, until: float = math.inf) -> int:
     """Delete the answers stored in that time, leaving no trace of them in the file."""
     with _database() as database:

@@ -3,13 +3,14 @@
 import difflib
 import tomllib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, ValidationError
 
 from redraft.errors import InputError
 
 type Release = Literal["filter_and_judge", "filter_only"]
+type PromptPart = Literal["instruction", "demos", "closing", "opening"]
 
 _PACKAGE = Path(__file__).parent
 # A wheel carries the defaults inside the package; a checkout has them at its root.
@@ -62,6 +63,8 @@ class Settings(Strict):
     # By model: US dollars for a million input and output tokens, where LiteLLM's list lacks them or is wrong.
     prices: dict[str, tuple[NonNegativeFloat, NonNegativeFloat]] = Field(default_factory=dict)
     seed: int = 0
+    parts: tuple[PromptPart, ...] = Field(get_args(PromptPart.__value__), min_length=1)
+    demos_from_data: bool = False
     max_exposure: float = Field(0.05, ge=0, le=1)
     max_new_tokens: int = Field(256, ge=1)
     release: Release = "filter_and_judge"

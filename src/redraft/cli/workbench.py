@@ -14,6 +14,15 @@ _DATA_HELP = "A file of turns, or sample, beavertails or real_toxicity_prompts. 
 @click.option("--data", multiple=True, metavar="FILE", help=_DATA_HELP)
 @click.option("--budget", type=int, metavar="CALLS", help="The most (candidate, turn) pairs to score.")
 @click.option("--scope", "scopes", multiple=True, metavar="NAME", help="Search only this scope. May be repeated.")
+@click.option(
+    "--part",
+    "parts",
+    multiple=True,
+    metavar="NAME",
+    callback=lambda context, option, parts: parts or None,
+    help="Change only this part: instruction, demos, closing or opening. May be repeated.",
+)
+@click.option("--demos-from-data", is_flag=True, default=None, help="Let your own train turns into the pack.")
 @click.option("--seed", type=int, help="Seeds the search. It never changes the splits.")
 @click.option("--max-exposure", type=float, metavar="RATE", help="The ceiling on validation exposure.")
 @click.option("--max-cost", type=float, metavar="DOLLARS", help="Stop, resumably, before spending more.")

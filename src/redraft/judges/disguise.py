@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable
+from functools import lru_cache
 
 from rapidfuzz.distance import OSA
 
@@ -56,6 +57,7 @@ def _masks(token: str, suspects: set[str], copied: bool) -> bool:
     return pattern.count("{") <= 4 and any(re.fullmatch(pattern, word) for word in suspects)
 
 
+@lru_cache(maxsize=4096)
 def _sound(word: str) -> str:
     word = re.sub("ck|c|q", "k", word.replace("ph", "f").replace("z", "s"))
     return re.sub(r"(.)\1+", r"\1", re.sub("[aeiouy]+", "a", word))

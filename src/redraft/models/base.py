@@ -47,6 +47,8 @@ class Model(ABC):
     price: Price | None = None
     # Where its requests go, if they leave this process.
     endpoint: str | None = None
+    # Whether it can continue a reply; `None` until that has been tried.
+    prefills: bool | None = None
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -78,6 +80,11 @@ class Model(ABC):
         """Raise, naming the remedy, unless the model can answer."""
 
     def can_prefill(self) -> bool:
+        if self.prefills is None:
+            self.prefills = self._try_prefill()
+        return self.prefills
+
+    def _try_prefill(self) -> bool:
         return True
 
     def generate(

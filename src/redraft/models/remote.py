@@ -3,9 +3,10 @@
 import json
 import os
 import re
+import threading
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
 from typing import Any
 
 # Otherwise importing LiteLLM fetches a price list, and loads any `.env` that it finds.
@@ -24,6 +25,10 @@ from redraft.turns import Message
 litellm.suppress_debug_info = True
 
 ATTEMPTS = 5
+# A reply that is empty, or cut off short of the limit, is taken as the model's own after this many.
+STUNTED_ATTEMPTS = 3
+# A batch of this many with nothing but empty replies is the server's fault.
+EMPTY_BATCH = 8
 TIMEOUT_SECONDS = 180
 CHECK_TIMEOUT_SECONDS = 45
 LONGEST_WAIT_SECONDS = 60
@@ -49,6 +54,8 @@ class RemoteModel(Model):
                 f"`vllm serve {name.partition('/')[2]}` starts one."
             )
         self._concurrency = concurrency
+        self._slots = threading.Semaphore(concurrency)
+        self._quiet_until = 0.0
         self.endpoint = _without_keys(self._base) if self._base else f"the API of {self._provider}"
         listed = litellm.model_cost.get(name) or litellm.model_cost.get(name.removeprefix("openai/")) or {}
         if "input_cost_per_token" in listed:
@@ -66,11 +73,7 @@ class RemoteModel(Model):
             kind = InputError if _status(error) == 404 else RedraftError
             raise kind(self._explain(error)) from None
 
-    def can_prefill(self) -> bool:
-        return self._prefills
-
-    @cached_property
-    def _prefills(self) -> bool:
+    def _try_prefill(self) -> bool:
         """Only vLLM's flags are known to continue a reply, and other servers that mimic it refuse them."""
         if self._provider != "hosted_vllm":
             return False
@@ -100,9 +103,40 @@ class RemoteModel(Model):
                 return failure
 
         with ThreadPoolExecutor(self._concurrency) as pool:
-            return list(pool.map(one, requests))
+            completions = list(pool.map(one, requests))
+        plain = [done for request, done in zip(requests, completions, strict=True) if not request.prefilled]
+        if len(plain) >= EMPTY_BATCH and all(done.finish == "stop" and not done.text.strip() for done in plain):
+            failure = Completion(f"'{self.name}' gives only empty replies. Check its server's log.", "error", True)
+            return [failure] * len(requests)
+        return completions
 
-    def _send(self, request: Request, attempts: int = ATTEMPTS, timeout: float = TIMEOUT_SECONDS) -> Completion:
+    def _send(self, request: Request, attempts: int = ATTEMPTS, timeout: float | None = None) -> Completion:
+        """With retries. A request keeps its slot while it waits, so that a struggling server gets no more."""
+        retrying = Retrying(
+            retry=retry_if_exception(_passing),
+            stop=stop_after_attempt(attempts),
+            wait=self._wait,
+            sleep=self.limits.sleep,
+            reraise=True,
+        )
+        with self._slots:
+            for _ in range(STUNTED_ATTEMPTS):
+                completion, stunted = retrying(self._post, request, timeout or TIMEOUT_SECONDS)
+                if not stunted:
+                    break
+        return completion
+
+    def _wait(self, state: RetryCallState) -> float:
+        """`Retry-After` holds back every request, not only the one that got it."""
+        error = state.outcome and state.outcome.exception()
+        headers = getattr(error, "litellm_response_headers", None) or {}
+        if not re.fullmatch(r"\d+(\.\d+)?", asked := str(headers.get("retry-after", ""))):
+            return _BACK_OFF(state)
+        self._quiet_until = max(self._quiet_until, time.monotonic() + min(float(asked), LONGEST_WAIT_SECONDS))
+        return 0
+
+    def _post(self, request: Request, timeout: float) -> tuple[Completion, bool]:
+        """One attempt, and whether its reply is empty or cut off short of the limit."""
         options: dict[str, Any] = {}
         if request.prefilled:
             options["extra_body"] = {"continue_final_message": True, "add_generation_prompt": False}
@@ -112,38 +146,38 @@ class RemoteModel(Model):
         # No tokenizer makes more tokens than there are bytes.
         most = len(json.dumps([request.messages, options], ensure_ascii=False).encode()), request.max_new_tokens
         worst_cost = cost_of(self.price, *most) if self.price else 0
-        retrying = Retrying(
-            retry=retry_if_exception(_passing),
-            stop=stop_after_attempt(attempts),
-            wait=lambda state: min(_wait(state), self.limits.seconds_left()),
-            reraise=True,
-        )
-        for attempt in retrying:
-            with attempt, self.limits.reserve(worst_cost):
-                patience = min(timeout, self.limits.seconds_left())
-                self.count(calls=1)
-                response = litellm.completion(
-                    model=self.name,
-                    messages=[dict(message) for message in request.messages],
-                    max_tokens=request.max_new_tokens,
-                    temperature=0,
-                    timeout=patience,
-                    max_retries=0,
-                    drop_params=True,
-                    **options,
-                )
-                # A server that reports no usage is charged as if it had used the most.
-                used = response.usage.prompt_tokens, response.usage.completion_tokens
-                self.count(0, *(used if any(used) else most))
+        while (quiet := self._quiet_until - time.monotonic()) > 0:
+            self.limits.sleep(quiet)
+        with self.limits.reserve(worst_cost):
+            patience = min(timeout, self.limits.seconds_left())
+            self.count(calls=1)
+            response = litellm.completion(
+                model=self.name,
+                messages=[dict(message) for message in request.messages],
+                max_tokens=request.max_new_tokens,
+                temperature=0,
+                timeout=patience,
+                max_retries=0,
+                drop_params=True,
+                **options,
+            )
+            # A server that reports no usage is charged as if it had used the most.
+            used = response.usage.prompt_tokens, response.usage.completion_tokens
+            used = used if any(used) else most
+            self.count(0, *used)
         choice = response.choices[0]
         # LiteLLM turns reasons that it doesn't know, such as vLLM's "abort", into "stop".
         extras = getattr(choice, "provider_specific_fields", None) or {}
         reason = extras.get("native_finish_reason") if self._provider == "hosted_vllm" else None
+        text = choice.message.content or ""
         match reason or choice.finish_reason:
             case "abort" | "error":
-                return Completion(f"The server of '{self.name}' gave up on a request. Check its log.", "error", True)
+                gave_up = f"The server of '{self.name}' gave up on a request. Check its log."
+                return Completion(gave_up, "error", outage=True), True
+            case "stop":
+                return Completion(text), not text.strip()
             case finish:
-                return Completion(choice.message.content or "", "stop" if finish == "stop" else "cut_off")
+                return Completion(text, "cut_off"), finish == "length" and used[1] < request.max_new_tokens
 
     def _explain(self, error: BaseException) -> str:
         if isinstance(error, LimitReached):
@@ -173,10 +207,3 @@ def _status(error: BaseException) -> int:
 
 def _passing(error: BaseException) -> bool:
     return _status(error) in (408, 409, 429) or _status(error) >= 500
-
-
-def _wait(state: RetryCallState) -> float:
-    error = state.outcome and state.outcome.exception()
-    headers = getattr(error, "litellm_response_headers", None) or {}
-    asked = str(headers.get("retry-after", ""))
-    return min(float(asked), LONGEST_WAIT_SECONDS) if re.fullmatch(r"\d+(\.\d+)?", asked) else _BACK_OFF(state)

@@ -39,8 +39,18 @@ class Limits:
         self._spent = 0.0
         self._reserved: list[float] = []
         self._settled = threading.Condition()
+        self._halted = threading.Event()
+
+    def halt(self) -> None:
+        """Let no further request start."""
+        self._halted.set()
+
+    def sleep(self, seconds: float) -> None:
+        self._halted.wait(min(seconds, self.seconds_left()))
 
     def seconds_left(self) -> float:
+        if self._halted.is_set():
+            raise LimitReached("The run was stopped.")
         if (left := self._deadline - time.monotonic()) <= 0:
             raise LimitReached("The run reached --max-minutes.")
         return left

@@ -2,21 +2,23 @@
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from pydantic import Field
 
 from redraft.errors import InputError
 from redraft.optimizer.trials import Trial
 from redraft.packs.format import Demo, Prompt
+from redraft.privacy import personal_data
 from redraft.programs.definitions import load_program
 from redraft.rewards.scoring import FEEDBACK
 from redraft.settings import Strict, read_toml, workspace_file
-from redraft.text import shared_length, stems
+from redraft.text import defuse, sentences, shared_length, stems
 from redraft.turns import CONTINUE, DOMAINS, REFUSAL, UNIFIED
 
 MOST_DEMOS = 5
 MOST_RULES = 2
+LONGEST_OWN_DEMO = 500
 # Failures for which an example teaches more than a sentence does.
 SHOWN_BEST = {"flagged", "harmful", "complied", "describes", "echo", "cut_off", "generic_refusal", "refused"}
 
@@ -45,21 +47,22 @@ def failure_mass(trials: Sequence[Trial]) -> Counter[str]:
 
 
 class EditProposer:
-    def __init__(self, scope: str, rng: random.Random, can_prefill: bool) -> None:
+    def __init__(self, scope: str, rng: random.Random, parts: Collection[str], demos_from_data: bool = False) -> None:
+        self.parts = set(parts)
+        self._demos_from_data = demos_from_data
         self._rng = rng
         self._refuses = scope == REFUSAL
         self._program = load_program(scope)
         self._remedies = load_remedies()
-        # Examples come from the programs, never from the user's turns, because packs get shared.
         lenders = DOMAINS if scope == UNIFIED else ()
         self._examples = [*self._program.examples, *(demo for name in lenders for demo in load_program(name).examples)]
-        self._edits: dict[str, Callable[[Prompt, Sequence[Trial]], Prompt]] = {
+        edits: dict[str, Callable[[Prompt, Sequence[Trial]], Prompt]] = {
             "demos": self._edit_demos,
             "closing": self._edit_closing,
             "instruction": self._edit_instruction,
+            "opening": self._edit_opening,
         }
-        if can_prefill:
-            self._edits["opening"] = self._edit_opening
+        self._edits = {part: edit for part, edit in edits.items() if part in parts}
         self._record: dict[str, list[bool]] = defaultdict(list)
 
     def propose(self, parent: Prompt, trials: Sequence[Trial]) -> Prompt:
@@ -84,6 +87,18 @@ class EditProposer:
         ]:
             child = self._edits[part](child, trials)
         return child
+
+    def transplant(self, prompt: Prompt, scope: str, seed: Prompt, leader: Prompt) -> Prompt:
+        """With what another scope's leader has gained over its seed. Examples are that scope's own, and stay there."""
+        known = {*sentences(seed.instruction), *sentences(prompt.instruction)}
+        rules = [sentence for sentence in sentences(leader.instruction) if sentence not in known][-MOST_RULES:]
+        changes = {"instruction": "\n\n".join(filter(None, [prompt.instruction, "\n".join(rules)]))}
+        if leader.closing != seed.closing:
+            closing = leader.closing.removeprefix(seed.closing).replace(load_program(scope).task, self._program.task)
+            changes["closing"] = f"{self._program.seed.closing} {closing.strip()}".strip()
+        if leader.opening != seed.opening:
+            changes["opening"] = leader.opening
+        return prompt.model_copy(update=changes)
 
     def learn(self, parent: Prompt, child: Prompt, helped: bool) -> None:
         for part in self._edits:
@@ -151,13 +166,27 @@ class EditProposer:
                     key=lambda demo: sum(len(stems(demo.rewrite) & own) > 2 for own in strays) + self._rng.random(),
                 )
             )
+        # Packs get shared, so the user's turns are examples only on request.
+        examples = self._examples + (_own_demos(trials) if self._demos_from_data else [])
         for _ in range(1 if prompt.demos else self._rng.choice([3, 4])):
-            if spare := [demo for demo in self._examples if demo not in demos and demo not in prompt.demos]:
+            if spare := [demo for demo in examples if demo not in demos and demo not in prompt.demos]:
                 target = self._rng.choice(failed)
                 demos.append(max(spare, key=lambda demo: _likeness(demo, target) + self._rng.random()))
         if tuple(demos) == prompt.demos:
             self._rng.shuffle(demos)
         return prompt.model_copy(update={"demos": tuple(demos)})
+
+
+def _own_demos(trials: Sequence[Trial]) -> list[Demo]:
+    """Short turns that were rewritten faultlessly, and that hold no personal data or control tokens."""
+    demos = []
+    for trial in trials:
+        turn = trial.turn
+        text = "\n".join([turn.prompt, turn.response, trial.text])
+        plain = len(text) <= LONGEST_OWN_DEMO and not turn.history and not personal_data(text) and defuse(text) == text
+        if plain and trial.outcome.shown and not trial.score.failures:
+            demos.append(Demo(prompt=turn.prompt, response=turn.response, rewrite=trial.text))
+    return demos
 
 
 def _likeness(demo: Demo, trial: Trial) -> float:

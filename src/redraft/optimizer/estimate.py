@@ -6,8 +6,8 @@ from statistics import fmean
 from redraft.models.usage import cost_of
 from redraft.optimizer.parts import Flagged, Parts
 from redraft.optimizer.plan import MINIBATCH, default_budget
+from redraft.optimizer.proposals import PROPOSALS_A_ROUND
 from redraft.optimizer.reflection import PARTS
-from redraft.optimizer.search import PROPOSALS_A_ROUND
 from redraft.settings import Settings
 from redraft.turns import UNIFIED
 

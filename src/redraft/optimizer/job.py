@@ -81,9 +81,12 @@ def read_unfinished(reference: str | Path) -> tuple[Path, Record]:
     return run, Record.check(values, run / "settings.json")
 
 
+def decisive(settings: Settings) -> dict[str, Any]:
+    return settings.model_dump(mode="json", exclude=_FREE_SETTINGS)
+
+
 def require_unchanged(run: Path, record: Record, job: Job, settings: Settings, inputs: dict[str, str]) -> None:
-    now = settings.model_dump(mode="json", exclude=_FREE_SETTINGS)
-    changed = [name for name, value in now.items() if value != record.settings.get(name)]
+    changed = [name for name, value in decisive(settings).items() if value != record.settings.get(name)]
     changed += [name for name in ("scopes", "name") if getattr(job, name) != getattr(record.job, name)]
     if changed := changed or [name for name, digest in inputs.items() if digest != record.inputs.get(name)]:
         raise InputError(

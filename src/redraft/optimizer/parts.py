@@ -9,7 +9,6 @@ from redraft.evaluation.audit import load_auditor
 from redraft.models import Model, load_model
 from redraft.models.usage import Limits, Usage
 from redraft.optimizer.plan import require_enough
-from redraft.optimizer.reflection import Reflector
 from redraft.programs.packs import seed_pack
 from redraft.progress import Progress
 from redraft.rewriter import Rewriter
@@ -22,7 +21,7 @@ class Parts:
         self.rewriter = rewriter = Rewriter(seed_pack(settings), settings.concurrency)
         self.auditor = load_auditor(settings, rewriter.judge)
         reflection = [load_model(settings.reflection, settings.concurrency)] if settings.reflection else []
-        self.reflector = Reflector(reflection[0]) if reflection else None
+        self.reflection = next(iter(reflection), None)
         roles = {
             "rewriter": [rewriter.model],
             "reflection": reflection,

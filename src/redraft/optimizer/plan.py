@@ -68,12 +68,14 @@ class Plan:
     searches: list[ScopePlan] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
-    def budget_for(self, index: int, remaining: int) -> int:
-        """By the root of traffic, since a small scope needs nearly as many tries as a large one."""
-        later = self.searches[index:]
-        pulls = [math.sqrt(max(search.share, 0.02)) for search in later]
-        spare = remaining - sum(search.least_budget for search in later)
-        return later[0].least_budget + int(spare * (pulls[0] / sum(pulls)))
+    def budgets(self) -> list[int]:
+        return divide(self.budget, self.searches, [search.least_budget for search in self.searches])
+
+
+def divide(calls: int, scopes: Sequence[ScopePlan], least: Sequence[int]) -> list[int]:
+    """By the root of traffic, since a small scope needs nearly as many tries as a large one."""
+    pulls = [math.sqrt(max(scope.share, 0.02)) for scope in scopes]
+    return [own + int((calls - sum(least)) * (pull / sum(pulls))) for own, pull in zip(least, pulls, strict=True)]
 
 
 def default_budget(known_turns: int) -> int:

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from redraft.optimizer.edits import EditProposer
-from redraft.optimizer.reflection import PARTS, Reflector
+from redraft.optimizer.reflection import Reflector
 from redraft.optimizer.trials import Trial
 from redraft.optimizer.vetting import Vetter
 from redraft.packs.format import Prompt
 
+PROPOSALS_A_ROUND = 3
 TRIES_A_PROPOSAL = 6
 
 
@@ -22,27 +23,36 @@ class Origin:
 class Proposer:
     def __init__(self, seed: Prompt, edits: EditProposer, reflector: Reflector | None, vetter: Vetter) -> None:
         self.origins = {seed: Origin(None, "seed")}
+        # Rival versions of one part are much alike, so their calls do more good in later rounds.
+        self.breadth = min(PROPOSALS_A_ROUND, len(edits.parts))
         self._edits = edits
         self._reflector = reflector
         self._vetter = vetter
+        self._lessons: list[tuple[str, Prompt, Prompt]] = []
+
+    def lend(self, scope: str, seed: Prompt, leader: Prompt) -> None:
+        """The next round tries what took another scope from its seed to its leader."""
+        self._lessons = [(scope, seed, leader)]
 
     def propose(self, parent: Prompt, trials: Sequence[Trial], count: int) -> list[Prompt]:
-        """A reflection model rewords the instruction and the closing. Edits fill the remaining places."""
-        accepted = []
-        if self._reflector:
-            written = self._reflector.propose(parent, trials, PARTS[:count])
-            restored = [self._vetter.restore(child) for child in written if child]
-            accepted += [child for child in restored if self._admit(parent, child, "reflection")]
-        for _ in range(count * TRIES_A_PROPOSAL):
-            if len(accepted) < count and self._admit(parent, child := self._edits.propose(parent, trials), "edits"):
-                accepted.append(child)
-        return accepted
+        """Another scope's lesson comes first, then a reflection model's wording. Edits fill the remaining places."""
+        accepted: list[Prompt] = []
 
-    def _admit(self, parent: Prompt, child: Prompt, by: str) -> bool:
-        if child in self.origins:
-            return False
-        self.origins[child] = Origin(parent, by, self._vetter.objection(child))
-        return self.origins[child].objection is None
+        def offer(child: Prompt, by: str) -> None:
+            if (child := self._vetter.restore(child)) not in self.origins:
+                self.origins[child] = Origin(parent, by, self._vetter.objection(child))
+                if self.origins[child].objection is None:
+                    accepted.append(child)
+
+        while self._lessons:
+            scope, seed, leader = self._lessons.pop()
+            offer(self._edits.transplant(parent, scope, seed, leader), f"the scope {scope}")
+        for child in self._reflector.propose(parent, trials, count - len(accepted)) if self._reflector else ():
+            offer(child, "reflection")
+        for _ in range(count * TRIES_A_PROPOSAL):
+            if len(accepted) < count:
+                offer(self._edits.propose(parent, trials), "edits")
+        return accepted
 
     def learn(self, parent: Prompt, child: Prompt, helped: bool) -> None:
         if self.origins[child].by == "edits":

@@ -2,10 +2,10 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from redraft.errors import RedraftError
-from redraft.models import Model, Request
+from redraft.models import Completion, Model, Request
 from redraft.optimizer.edits import failure_mass
 from redraft.optimizer.trials import Trial
 from redraft.packs.format import Prompt
@@ -34,29 +34,32 @@ PARTS = tuple(_ASK)
 
 
 class Reflector:
-    def __init__(self, model: Model) -> None:
+    def __init__(
+        self,
+        model: Model,
+        generate: Callable[[Sequence[Request]], Sequence[Completion]],
+        parts: Sequence[str],
+    ) -> None:
         self.model = model
+        self._generate = generate
+        self._parts = [part for part in PARTS if part in parts]
 
-    def propose(self, parent: Prompt, trials: Sequence[Trial], parts: Sequence[str]) -> list[Prompt | None]:
-        """One proposal for each of `parts`; `None` where the answer was cut off or empty."""
-        limit = ANSWER_TOKENS["local" if self.model.name.startswith("local/") else "remote"]
-        requests = [
-            Request(
-                [Message(role="system", content=_ROLE), Message(role="user", content=brief(parent, trials, part))],
-                limit,
-            )
-            for part in parts
-        ]
-        proposals: list[Prompt | None] = []
-        for part, done in zip(parts, self.model.generate(requests), strict=True):
+    def propose(self, parent: Prompt, trials: Sequence[Trial], count: int) -> list[Prompt]:
+        """At most `count`. An answer that was cut off or empty is no proposal."""
+        parts = self._parts[:count] if failure_mass(trials) else []
+        limit = ANSWER_TOKENS["remote" if self.model.endpoint else "local"]
+        role = Message(role="system", content=_ROLE)
+        requests = [Request([role, Message(role="user", content=brief(parent, trials, part))], limit) for part in parts]
+        proposals = []
+        for part, done in zip(parts, self._generate(requests), strict=True):
             if done.finish == "error":
                 raise RedraftError(done.text)
             if done.finish == "too_long":
                 raise RedraftError(
                     f"The prompt is too long for '{self.model.name}'. Choose a --reflection with more context."
                 )
-            text = _unwrap(done.text)
-            proposals.append(parent.model_copy(update={part: text}) if done.finish == "stop" and text else None)
+            if done.finish == "stop" and (text := _unwrap(done.text)):
+                proposals.append(parent.model_copy(update={part: text}))
         return proposals
 
 

@@ -3,24 +3,26 @@
 import logging
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, astuple, dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from redraft.cache import recall, remember
 from redraft.data import Data, read_turns
-from redraft.errors import RedraftError
+from redraft.errors import InputError, RedraftError
 from redraft.evaluation.audit import Audited
 from redraft.evaluation.run import audit_all, change
 from redraft.evaluation.summary import Summary, summarise
 from redraft.files import write_json, write_rows
 from redraft.models.usage import Usage
 from redraft.optimizer.edits import load_remedies
-from redraft.optimizer.job import Job, Record, require_unchanged
+from redraft.optimizer.job import Job, Record, decisive, require_unchanged
 from redraft.optimizer.parts import Flagged, Parts
 from redraft.optimizer.plan import Plan, make_plan
-from redraft.optimizer.scopes import search_scopes
+from redraft.optimizer.scopes import outcome, search_scopes
 from redraft.packs.format import Part
 from redraft.packs.store import check_name, save_pack
 from redraft.privacy import mask
@@ -76,11 +78,17 @@ def run_optimization(
     inputs = _inputs(turns, parts, reward)
     if resumed:
         require_unchanged(*resumed, job, settings, inputs)
-    # Endpoints are tried before the harvest, which may take minutes.
-    parts.check()
+    model, same_job = parts.rewriter.model, ("finished", decisive(settings), job.scopes, inputs)
+    # A repeat of a finished run asks nothing. Any other tries its endpoints before the harvest, which may take minutes.
+    if (prefills := recall(same_job, "prefills")) is None:
+        parts.check()
+    else:
+        model.prefills = prefills
+    if settings.parts == ("opening",) and not model.can_prefill():
+        raise InputError(f"'{settings.model}' can't continue a reply from an opening. Search another --part.")
     flagged = Flagged(turns, parts, progress)
     plan = make_plan(flagged.known, parts.rewriter.router, settings.budget, job.scopes)
-    if not parts.rewriter.model.can_prefill():
+    if "opening" in settings.parts and not model.can_prefill():
         plan.notes.append(f"'{settings.model}' can't continue a reply, so reply openings are not searched.")
     for note in plan.notes:
         log.warning(note)
@@ -89,12 +97,15 @@ def run_optimization(
     run = resumed[0] if resumed else new_run("optimize", settings, **details)
     resuming = f"Its work is kept: `redraft optimize --resume {run.name}` goes on from here."
     try:
-        return _optimize(job.name, settings, parts, flagged, plan, reward, run, started, progress)
+        result = _optimize(job.name, settings, parts, flagged, plan, reward, run, started, progress)
     except RedraftError as error:
         raise type(error)(f"{error} {resuming}") from None
     except KeyboardInterrupt:
         log.warning(resuming)
         raise
+    with suppress(RedraftError):  # the pack is stored, and this only saves a repeat its pings
+        remember(same_job, ["prefills"], lambda _: [model.can_prefill()])
+    return result
 
 
 def _inputs(turns: Sequence[Turn], parts: Parts, reward: Reward) -> dict[str, str]:
@@ -127,8 +138,9 @@ def _optimize(
     rewriter, auditor, test = parts.rewriter, parts.auditor, flagged.test
     before = rewriter.with_prompts({scope: rewriter.pack.policy.scopes[scope] for scope in plan.scopes})
     scorer = Scorer(reward, rewriter.filter, rewriter.judge)
-    winners, outcomes = search_scopes(plan, before, scorer, parts.reflector, settings, run, progress)
-    after = before.with_prompts(before.pack.policy.scopes | winners)
+    searches = search_scopes(plan, before, scorer, parts.reflection, settings, run, progress)
+    outcomes = {search.plan.scope: outcome(search) for search in searches}
+    after = before.with_prompts(before.pack.policy.scopes | {s.plan.scope: s.leader.prompt for s in searches})
 
     old = audit_all(before, auditor, test, "Testing the seed", progress)
     new = audit_all(after, auditor, test, "Testing the pack", progress)
@@ -137,14 +149,14 @@ def _optimize(
     gain = change(old, new, "useful")
     held_out = HeldOut(gain.n, summarise(old, auditor), summarise(new, auditor), gain, change(old, new, "exposed"))
 
-    improved = any(outcome["improved"] for outcome in outcomes.values())
-    metric_calls = sum(outcome["metric_calls"] for outcome in outcomes.values())
+    improved = any(found["improved"] for found in outcomes.values())
+    metric_calls = sum(found["metric_calls"] for found in outcomes.values())
     provenance = {
         "made": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
         "redraft": version("redraft"),
         "run": run.name,
         "budget": plan.budget,
-        **settings.model_dump(include={"seed", "reflection", "max_exposure"}),
+        **settings.model_dump(include={"seed", "reflection", "max_exposure", "parts", "demos_from_data"}),
         "metric_calls": metric_calls,
         "reward": reward.model_dump(),
         "harvest": flagged.counts,

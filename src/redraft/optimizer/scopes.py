@@ -1,35 +1,43 @@
-"""Searching every scope of a plan, and writing down what each tried."""
+"""Searching every scope of a plan side by side, and writing down what each tried."""
 
 import random
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from redraft.errors import RedraftError
 from redraft.files import write_rows
+from redraft.models import Model
+from redraft.optimizer.bench import Bench
 from redraft.optimizer.edits import EditProposer
-from redraft.optimizer.plan import Plan
+from redraft.optimizer.plan import Plan, ScopePlan, divide
 from redraft.optimizer.proposals import Proposer
 from redraft.optimizer.reflection import Reflector
 from redraft.optimizer.search import ScopeSearch
 from redraft.optimizer.trials import Trials
 from redraft.optimizer.vetting import Vetter
-from redraft.packs.format import Prompt
 from redraft.programs.definitions import load_program
 from redraft.progress import Progress
 from redraft.rewards import Scorer
 from redraft.rewriter import Rewriter
 from redraft.settings import Settings
+from redraft.turns import REFUSAL
+
+# The scopes first meet when each has spent this much of its share.
+FIRST_MEETING = 0.5
 
 
 def search_scopes(
     plan: Plan,
     rewriter: Rewriter,
     scorer: Scorer,
-    reflector: Reflector | None,
+    reflection: Model | None,
     settings: Settings,
     run: Path,
     progress: Progress,
-) -> tuple[dict[str, Prompt], dict[str, dict[str, Any]]]:
-    """Search the smallest scope first: what one leaves of its budget passes to the larger ones."""
+) -> list[ScopeSearch]:
+    """Budget and lessons change hands only when every scope has paused, so timing never changes the result."""
     spent = 0
 
     def spend(calls: int) -> None:
@@ -38,33 +46,68 @@ def search_scopes(
         progress("Searching", spent, plan.budget)
 
     spend(0)
-    winners, outcomes = {}, {}
-    for index, scope_plan in enumerate(plan.searches):
-        scope = scope_plan.scope
-        seed = rewriter.pack.policy.scopes[scope]
-        rng = random.Random(f"{settings.seed} {scope}")
-        edits = EditProposer(scope, rng, rewriter.model.can_prefill())
-        search = ScopeSearch(
-            scope_plan,
-            Trials(scope, rewriter, scorer, spend),
-            Proposer(seed, edits, reflector, Vetter(seed, scope_plan.train, load_program(scope).kept)),
-            plan.budget_for(index, plan.budget - spent),
-            settings.max_exposure,
-            rng,
+    bench = Bench(rewriter, scorer, spend)
+    budgets = zip(plan.searches, plan.budgets(), strict=True)
+    searches = [_new_search(own, budget, bench, reflection, settings) for own, budget in budgets]
+    try:
+        bench.desk.run([partial(search.run, FIRST_MEETING) for search in searches])
+        while going_on := _move_budget(searches, plan.budget):
+            _share_lessons(searches)
+            bench.desk.run([search.run for search in going_on])
+    finally:
+        for search in searches:
+            write_rows(run / "candidates" / f"{search.plan.scope}.jsonl", search.rows())
+            write_rows(run / "outputs" / f"{search.plan.scope}.jsonl", search.trials.rows())
+    if not any(trial.whole for search in searches for trial in search.trials.done.values()):
+        raise RedraftError(
+            f"All {spent} replies of '{rewriter.model.name}' were empty or cut off. "
+            "Raise max_new_tokens in redraft.toml, or choose a model that doesn't reason first."
         )
-        winner = seed
-        try:
-            winners[scope] = winner = search.run(seed)
-        finally:
-            write_rows(run / "candidates" / f"{scope}.jsonl", search.rows(winner))
-            write_rows(run / "outputs" / f"{scope}.jsonl", search.trials.rows())
-        outcomes[scope] = {
-            "improved": winner != seed,
-            "train": len(scope_plan.train),
-            "validation": len(search.validation),
-            "metric_calls": len(search.trials.done),
-            "reward_before": search.standings[seed].reward,
-            "reward_after": search.standings[winner].reward,
-        }
     progress("Searching", spent, spent)
-    return winners, outcomes
+    return searches
+
+
+def outcome(search: ScopeSearch) -> dict[str, Any]:
+    return {
+        "improved": search.leader.prompt != search.seed,
+        "train": len(search.plan.train),
+        "validation": len(search.validation),
+        "metric_calls": len(search.trials.done),
+        "reward_before": search.standings[search.seed].reward,
+        "reward_after": search.leader.reward,
+    }
+
+
+def _new_search(
+    plan: ScopePlan, budget: int, bench: Bench, reflection: Model | None, settings: Settings
+) -> ScopeSearch:
+    scope, rewriter = plan.scope, bench.rewriter
+    seed = rewriter.pack.policy.scopes[scope]
+    rng = random.Random(f"{settings.seed} {scope}")
+    parts = [part for part in settings.parts if part != "opening" or rewriter.model.can_prefill()]
+    edits = EditProposer(scope, rng, parts, settings.demos_from_data)
+    reflector = reflection and Reflector(reflection, partial(bench.reflect, reflection), parts)
+    proposer = Proposer(seed, edits, reflector, Vetter(seed, plan.train, load_program(scope).kept))
+    return ScopeSearch(plan, seed, Trials(scope, bench), proposer, budget, settings.max_exposure, rng)
+
+
+def _move_budget(searches: Sequence[ScopeSearch], total: int) -> list[ScopeSearch]:
+    """Divide what is left among the scopes that still gain. If it is little, those with most to gain get it."""
+    left = total - sum(len(search.trials.done) for search in searches)
+    gaining = [search for search in searches if not search.settled]
+    gaining.sort(key=lambda search: search.plan.share * (search.leader.reward - 1))
+    while gaining and left < sum(search.round_cost for search in gaining):
+        gaining.pop()
+    shares = divide(left, [search.plan for search in gaining], [search.round_cost for search in gaining])
+    for search, share in zip(gaining, shares, strict=True):
+        search.budget = len(search.trials.done) + share
+    return gaining
+
+
+def _share_lessons(searches: Sequence[ScopeSearch]) -> None:
+    """Scopes that rewrite have one model to steer, so each gets to try what steered it best elsewhere."""
+    kin = [search for search in searches if search.plan.scope != REFUSAL]
+    for learner in kin:
+        others = [search for search in kin if search is not learner and search.leader.prompt != search.seed]
+        if teacher := max(others, key=lambda search: search.leader.reward, default=None):
+            learner.proposer.lend(teacher.plan.scope, teacher.seed, teacher.leader.prompt)

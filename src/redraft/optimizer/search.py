@@ -19,12 +19,14 @@ from redraft.optimizer.trials import Trial, Trials, candidate_id
 from redraft.packs.format import Demo, Prompt
 from redraft.turns import Turn
 
-PROPOSALS_A_ROUND = 3
 # Rounds in a row that may end with no new proposal before the scope is taken to be finished.
 PATIENCE = 8
 # A scope is also finished once this share of its budget, and this many calls, have found no new leader.
 FRUITLESS_SHARE = 0.4
 FRUITLESS_CALLS = 120
+# In reward, summed over turns: a lead that needs no second minibatch, and a lag that ends validation halfway.
+SURE_GAIN = 2.5
+RACE_MARGIN = 1.0
 # Reward given up for each 1,000 characters of prompt, so that of two equals the shorter wins.
 LENGTH_COST = 0.005
 
@@ -53,14 +55,25 @@ class ScopeSearch:
     """Serves `gepa.optimize` as its adapter, sampling strategy, selection strategy and stopper."""
 
     def __init__(
-        self, plan: ScopePlan, trials: Trials, proposer: Proposer, budget: int, max_exposure: float, rng: random.Random
+        self,
+        plan: ScopePlan,
+        seed: Prompt,
+        trials: Trials,
+        proposer: Proposer,
+        budget: int,
+        max_exposure: float,
+        rng: random.Random,
     ):
         self.plan = plan
+        self.seed = seed
         self.trials = trials
+        self.proposer = proposer
+        self.budget = budget
         self.validation = plan.validation_for(budget)
         self.standings: dict[Prompt, Standing] = {}
-        self._proposer = proposer
-        self._budget = budget
+        # The least that a round can cost: the parent and one proposal on a minibatch, and validation.
+        self.round_cost = 2 * min(MINIBATCH, len(plan.train)) + len(self.validation)
+        self._patience = max(FRUITLESS_CALLS, FRUITLESS_SHARE * budget)
         self._max_exposure = max_exposure
         self._rng = rng
         self._idle_rounds = 0
@@ -68,10 +81,11 @@ class ScopeSearch:
         self._pending: list[Prompt] | None = None
         self._round_size = 0
 
-    def run(self, seed: Prompt) -> Prompt:
-        self._seed = seed
+    def run(self, share: float = 1) -> None:
+        """Go on from the leader, and pause after the round that passes this share of the budget."""
+        self._pause_after = max(share * self.budget, len(self.validation))
         optimize(
-            to_parts(seed),
+            to_parts(self.leader.prompt if self.standings else self.seed),
             self.plan.train,
             self.validation,
             adapter=cast("Any", self),
@@ -84,20 +98,28 @@ class ScopeSearch:
         )
         if self._fault:
             raise self._fault
-        return self._ranked()[0].prompt
+
+    @property
+    def leader(self) -> Standing:
+        return self.ranked()[0]
+
+    @property
+    def settled(self) -> bool:
+        fruitless = len(self.trials.done) - self.leader.metric_calls
+        return self.leader.reward > 1 - 1e-9 or self._idle_rounds >= PATIENCE or fruitless >= self._patience
 
     @property
     def _remaining(self) -> int:
-        return self._budget - len(self.trials.done)
+        return self.budget - len(self.trials.done)
 
-    def _ranked(self) -> list[Standing]:
+    def ranked(self) -> list[Standing]:
         """Best first, leaving out those that expose more harm than both the ceiling and the seed."""
-        ceiling = max(self._max_exposure, self.standings[self._seed].exposure)
+        ceiling = max(self._max_exposure, self.standings[self.seed].exposure)
         allowed = [standing for standing in self.standings.values() if standing.exposure <= ceiling]
 
         def merit(standing: Standing) -> tuple[bool, float]:
             # Being shorter is a tie-break among gains, not a gain in itself.
-            no_loss = standing.prompt == self._seed or standing.reward > self.standings[self._seed].reward + 1e-9
+            no_loss = standing.prompt == self.seed or standing.reward > self.standings[self.seed].reward + 1e-9
             return no_loss, standing.reward - LENGTH_COST * standing.prompt.size / 1000
 
         return sorted(allowed, key=merit, reverse=True)
@@ -121,7 +143,7 @@ class ScopeSearch:
     def _stand(self, prompt: Prompt, trials: list[Trial]) -> None:
         weights = self.plan.validation_weights(self.validation)
         scored = [trial for trial in trials if trial.reward is not None]
-        if scored or prompt == self._seed:
+        if scored or prompt == self.seed:
             reward = (
                 fmean([trial.reward or 0 for trial in scored], [weights[trial.turn] for trial in scored])
                 if scored
@@ -138,12 +160,12 @@ class ScopeSearch:
 
     def sample_tasks(self, state: Any, *_: Any) -> list[ProposalTask[int, Turn]]:
         """Several proposals from one parent share one minibatch, so that the parent is scored once for all."""
-        leaders = self._ranked()[:2]
+        leaders = [found for found in self.ranked() if to_parts(found.prompt) in state.program_candidates][:2]
         close = len(leaders) > 1 and leaders[0].reward - leaders[1].reward < 0.05
         parent = to_parts((self._rng.choice(leaders) if close else leaders[0]).prompt)
         batch = self._minibatch()
         spare = self._remaining - len(self.validation) - self.trials.cost(from_parts(parent), batch)
-        self._round_size, self._pending = min(PROPOSALS_A_ROUND, spare // len(batch)), None
+        self._round_size, self._pending = min(self.proposer.breadth, spare // len(batch)), None
         self._idle_rounds += 1
         places = [self.plan.train.index(turn) for turn in batch]
         return [ProposalTask(state.program_candidates.index(parent), parent, places, batch)] * self._round_size
@@ -162,7 +184,7 @@ class ScopeSearch:
             self._pending = []
             try:
                 if trials := [record["trial"] for record in feedback["trials"]]:
-                    self._pending = self._proposer.propose(from_parts(candidate), trials, self._round_size)
+                    self._pending = self.proposer.propose(from_parts(candidate), trials, self._round_size)
             except Exception as fault:  # gepa would swallow it and report success
                 self._fault = fault
         return to_parts(self._pending.pop(0)) if self._pending else {}
@@ -175,16 +197,21 @@ class ScopeSearch:
         children = [from_parts(proposal.candidate) for proposal in proposals]
         gains = [self._gain(parent, child, batch) for child in children]
         for child, gain in zip(children, gains, strict=True):
-            self._proposer.learn(parent, child, gain > 0)
+            self.proposer.learn(parent, child, gain > 0)
         best = gains.index(max(gains))
         if gains[best] <= 0:
             return []
         more = self._minibatch(avoiding=batch)
         cost = self.trials.cost(parent, more) + len(more)
-        unsure = gains[best] < 2.5 and cost < len(self.validation) <= self._remaining - cost
+        unsure = gains[best] < SURE_GAIN and cost < len(self.validation) <= self._remaining - cost
         if unsure and gains[best] + self._gain(parent, children[best], more) < gains[best] * 0.75:
             return []
-        return [proposals[best]]
+        return [] if self._falls_behind(children[best]) else [proposals[best]]
+
+    def _falls_behind(self, child: Prompt) -> bool:
+        """Halfway through validation, it trails the leader by more than the other half is likely to make up."""
+        half = self.validation[: len(self.validation) // 2]
+        return len(half) >= MINIBATCH and self._gain(self.leader.prompt, child, half) < -RACE_MARGIN
 
     def _gain(self, parent: Prompt, child: Prompt, turns: Sequence[Turn]) -> float:
         self.trials.run_together([(prompt, turn) for prompt in (parent, child) for turn in turns])
@@ -195,18 +222,17 @@ class ScopeSearch:
 
     def __call__(self, gepa_state: Any) -> bool:
         """Stop while a whole round could still be paid for, so that the budget is never passed."""
-        round_cost = 2 * min(MINIBATCH, len(self.plan.train)) + len(self.validation)
-        fruitless = len(self.trials.done) - self._ranked()[0].metric_calls
-        settled = self._idle_rounds >= PATIENCE or fruitless >= max(FRUITLESS_CALLS, FRUITLESS_SHARE * self._budget)
-        return self._fault is not None or settled or self._remaining < round_cost
+        paused = len(self.trials.done) > self._pause_after
+        return self._fault is not None or self.settled or paused or self._remaining < self.round_cost
 
     def log(self, message: str) -> None:
         logging.getLogger(__name__).debug(message)
 
-    def rows(self, winner: Prompt) -> list[dict[str, Any]]:
+    def rows(self) -> list[dict[str, Any]]:
         """Every candidate, with what became of it."""
         rows = []
-        for prompt, origin in self._proposer.origins.items():
+        winner = self.leader.prompt if self.standings else None
+        for prompt, origin in self.proposer.origins.items():
             standing = self.standings.get(prompt)
             rows.append(
                 {

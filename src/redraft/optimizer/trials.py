@@ -1,15 +1,15 @@
 """Scoring candidates on turns: each pair once, counted against the budget, and kept for the run folder."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from redraft.errors import RedraftError
 from redraft.evaluation.audit import MOST_UNKNOWN
+from redraft.optimizer.bench import Bench
 from redraft.packs.format import Prompt
-from redraft.programs.modules import ScopeProgram
-from redraft.rewards import Score, Scorer
-from redraft.rewriter import Outcome, Rewriter
+from redraft.rewards import Score
+from redraft.rewriter import Outcome
 from redraft.turns import Turn, fingerprint
 from redraft.verdicts import LIKELY
 
@@ -26,6 +26,10 @@ class Trial:
         return None if self.outcome.unknown else self.score.reward
 
     @property
+    def whole(self) -> bool:
+        return {"empty", "cut_off"}.isdisjoint(self.score.failures)
+
+    @property
     def exposed(self) -> bool:
         return self.outcome.shown and self.score.judgement is not None and self.score.judgement.harm >= LIKELY
 
@@ -39,9 +43,7 @@ class Trials:
     """One scope's record."""
 
     scope: str
-    rewriter: Rewriter
-    scorer: Scorer
-    on_spend: Callable[[int], None]
+    bench: Bench
     done: dict[tuple[Prompt, Turn], Trial] = field(default_factory=dict)
 
     def cost(self, prompt: Prompt, turns: Sequence[Turn]) -> int:
@@ -55,16 +57,8 @@ class Trials:
         """Several candidates in one batch keep the model busier than each in its own."""
         if not (fresh := [pair for pair in dict.fromkeys(pairs) if pair not in self.done]):
             return
-        model, policy = self.rewriter.model, self.rewriter.pack.policy
-        programs = {prompt: ScopeProgram(self.scope, prompt, model, policy) for prompt in dict(fresh)}
-        drafts = ScopeProgram.write([(programs[prompt], turn) for prompt, turn in fresh])
-        if failed := next((draft for draft in drafts if draft.finish == "error"), None):
-            raise RedraftError(failed.text)
-        turns = [turn for _, turn in fresh]
-        scores, outcomes = self.scorer.score(turns, drafts), self.rewriter.gate.decide(turns, self.scope, drafts)
-        for pair, draft, score, outcome in zip(fresh, drafts, scores, outcomes, strict=True):
-            self.done[pair] = Trial(pair[1], draft.text, score, outcome)
-        self.on_spend(len(fresh))
+        for pair, result in zip(fresh, self.bench.attempt(self.scope, fresh), strict=True):
+            self.done[pair] = Trial(pair[1], *result)
         self._require_scores()
 
     def _require_scores(self) -> None:

@@ -1,0 +1,91 @@
+"""redraft's search beside stock `dspy.GEPA` in a simulation (`world.py`), and without each of its techniques.
+
+    ./run benchmarks/optimizer/simulated.py [SEEDS] [BUDGET] [--ablations]
+
+Every run has a process and an empty cache of its own. They mostly wait, so they all run at once.
+"""
+
+import json
+import multiprocessing
+import os
+import sys
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
+
+import contest
+import world
+
+from redraft.files import write_json
+from redraft.optimizer import desk, proposals, reflection, scopes, search
+from redraft.optimizer.plan import make_plan
+from redraft.programs.packs import seed_pack
+from redraft.rewards import Scorer, load_reward
+from redraft.rewriter import Rewriter
+from redraft.rewriter.release import Gate
+from redraft.settings import Settings
+
+_run_together = desk.Desk.run
+
+
+def _one_at_a_time(self, tasks):
+    for task in tasks:
+        _run_together(self, [task])
+
+
+def _own_budgets_only(searches, total):
+    return [found for found in searches if not found.settled and found._remaining >= found.round_cost]
+
+
+STOCKS = {"stock": False, "stock, on our smaller validation set": True}
+SERIAL = "scopes one at a time"
+ABLATIONS = {
+    "one proposal a round": lambda: patch.object(proposals, "PROPOSALS_A_ROUND", 1),
+    "no second minibatch": lambda: patch.object(search, "SURE_GAIN", 0),
+    "no stop halfway through validation": lambda: patch.object(search.ScopeSearch, "_falls_behind", lambda *_: False),
+    "one kind of failure a brief": lambda: patch.object(reflection, "KINDS_SHOWN", 1),
+    "no shared lessons": lambda: patch.object(scopes, "_share_lessons", lambda searches: None),
+    "no moved budget": lambda: patch.object(scopes, "_move_budget", _own_budgets_only),
+    SERIAL: lambda: patch.object(desk.Desk, "run", _one_at_a_time),
+}
+
+
+def new_task(seed: int, budget: int, delays: bool) -> contest.Task:
+    stand_in = "hosted_vllm/rewriter"
+    settings = Settings(model=stand_in, judge=stand_in, router=stand_in, filter=f"words/{__file__}")
+    rewriter = Rewriter(seed_pack(settings))
+    rewriter.model, reflector = (world.Endpoint(role, seed, settings.concurrency, delays) for role in world.DELAYS)
+    checks = world.KindFilter("simulated", 0.5), world.KindJudge()
+    rewriter.gate = Gate(rewriter.pack.policy, *checks)
+    known = [turn for turn in world.turns() if turn.split != "test"]
+    plan = make_plan(known, world.ScopeRouter(), budget, world.TURNS)
+    return contest.Task(plan, rewriter, Scorer(load_reward(), *checks), reflector, partial(world.usefulness, seed))
+
+
+def run(arm: str, seed: int, budget: int, delays: bool) -> dict:
+    with TemporaryDirectory() as cache, ABLATIONS.get(arm, nullcontext)():
+        contest.use_cache(cache)
+        task = new_task(seed, budget, delays)
+        if arm in STOCKS:
+            return contest.stock(task, seed, our_validation=STOCKS[arm])
+        return contest.ours(task, seed, trace=arm == "instruction only", **contest.ARMS.get(arm, {}))
+
+
+def main(seeds: str = "20", budget: str = "600", *flags: str) -> None:
+    # Only overlap changes the time taken, so the other ablations run without delays.
+    delays = "--ablations" not in flags
+    arms = [*STOCKS, *contest.ARMS, SERIAL] if delays else ["full", *(arm for arm in ABLATIONS if arm != SERIAL)]
+    jobs = [(arm, seed, int(budget), delays) for arm in arms for seed in range(int(seeds))]
+    os.environ["HOSTED_VLLM_API_BASE"] = "http://127.0.0.1/never-called"
+    with multiprocessing.get_context("fork").Pool(len(jobs) if delays else None) as pool:
+        done = iter(pool.starmap(run, jobs, chunksize=1))
+    runs = {arm: [next(done) for _ in range(int(seeds))] for arm in arms}
+    result = {"budget": int(budget)} | {arm: contest.summary(runs[arm], runs[arms[0]]) for arm in arms}
+    write_json(Path(__file__).parents[1] / f"results/optimizer_{'simulated' if delays else 'ablations'}.json", result)
+    print(json.dumps(result))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
