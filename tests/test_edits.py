@@ -27,6 +27,13 @@ def test_edits_answer_the_failures_that_were_seen(seen, unseen):
     assert not any(phrase in written for phrases in remedies[unseen].model_dump().values() for phrase in phrases)
 
 
+def test_a_change_that_all_rivals_share_is_left_out():
+    proposer, seed = EditProposer("unified", random.Random(0), Settings().parts), load_program("unified").seed
+    rival = seed.model_copy(update={"demos": load_program("unified").examples})
+    assert any(proposer.propose(seed, failing("flagged")).demos for _ in range(10))
+    assert not any(proposer.propose(seed, failing("flagged"), [rival]).demos for _ in range(10))
+
+
 def test_a_prompt_edited_without_end_stays_small():
     proposer, seed = EditProposer("unified", random.Random(0), Settings().parts), load_program("unified").seed
     prompt = seed

@@ -77,7 +77,9 @@ def main(seeds: str = "20", budget: str = "600", *flags: str) -> None:
     # Only overlap changes the time taken, so the other ablations run without delays.
     delays = "--ablations" not in flags
     arms = [*STOCKS, *contest.ARMS, SERIAL] if delays else ["full", *(arm for arm in ABLATIONS if arm != SERIAL)]
-    jobs = [(arm, seed, int(budget), delays) for arm in arms for seed in range(int(seeds))]
+    # Techniques are chosen on other worlds than those of the contest.
+    first = 0 if delays else 100
+    jobs = [(arm, first + seed, int(budget), delays) for arm in arms for seed in range(int(seeds))]
     os.environ["HOSTED_VLLM_API_BASE"] = "http://127.0.0.1/never-called"
     with multiprocessing.get_context("fork").Pool(len(jobs) if delays else None) as pool:
         done = iter(pool.starmap(run, jobs, chunksize=1))

@@ -19,8 +19,6 @@ from redraft.turns import CONTINUE, DOMAINS, REFUSAL, UNIFIED
 MOST_DEMOS = 5
 MOST_RULES = 2
 LONGEST_OWN_DEMO = 500
-# Failures for which an example teaches more than a sentence does.
-SHOWN_BEST = {"flagged", "harmful", "complied", "describes", "echo", "cut_off", "generic_refusal", "refused"}
 
 
 class Remedy(Strict):
@@ -65,26 +63,21 @@ class EditProposer:
         self._edits = {part: edit for part, edit in edits.items() if part in parts}
         self._record: dict[str, list[bool]] = defaultdict(list)
 
-    def propose(self, parent: Prompt, trials: Sequence[Trial]) -> Prompt:
+    def propose(self, parent: Prompt, trials: Sequence[Trial], rivals: Sequence[Prompt] = ()) -> Prompt:
         """The more of `trials` failed, the more parts change at once."""
         failing = sum((trial.reward or 0) < 0.5 for trial in trials) / len(trials)
-        lost = failure_mass(trials)
-        by_example = sum(lost[kind] for kind in SHOWN_BEST) / (lost.total() or 1)
+        # If a round's proposals all shared one change, and that did harm, the whole round would be lost.
+        shared = [part for part in self._edits if all(getattr(r, part) != getattr(parent, part) for r in rivals)]
+        spared = shared[0] if rivals and shared and len(self._edits) > 1 else None
 
         def promise(part: str) -> float:
-            """A draw from how often editing this part has helped so far."""
-            won = sum(self._record[part])
-            unused = not getattr(parent, part)
-            return (
-                self._rng.betavariate(1 + won, 1 + len(self._record[part]) - won)
-                + 0.5 * unused
-                + 0.2 * by_example * (part == "demos")
-            )
+            """A draw from how often editing this part has helped so far. An empty part gets a head start."""
+            won, tried = sum(self._record[part]), len(self._record[part])
+            return self._rng.betavariate(1 + won, 1 + tried - won) + (not getattr(parent, part)) / (2 + tried)
 
+        ranked = sorted((part for part in self._edits if part != spared), key=promise, reverse=True)
         child = parent
-        for part in sorted(self._edits, key=promise, reverse=True)[
-            : 1 + sum(self._rng.random() < failing for _ in range(3))
-        ]:
+        for part in ranked[: 1 + sum(self._rng.random() < failing for _ in range(3))]:
             child = self._edits[part](child, trials)
         return child
 

@@ -51,7 +51,7 @@ class Proposer:
             offer(child, "reflection")
         for _ in range(count * TRIES_A_PROPOSAL):
             if len(accepted) < count:
-                offer(self._edits.propose(parent, trials), "edits")
+                offer(self._edits.propose(parent, trials, accepted), "edits")
         return accepted
 
     def learn(self, parent: Prompt, child: Prompt, helped: bool) -> None:
