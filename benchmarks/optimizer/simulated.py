@@ -19,7 +19,7 @@ import contest
 import world
 
 from redraft.files import write_json
-from redraft.optimizer import desk, proposals, reflection, scopes, search
+from redraft.optimizer import desk, plan, proposals, reflection, scopes, search
 from redraft.optimizer.plan import make_plan
 from redraft.programs.packs import seed_pack
 from redraft.rewards import Scorer, load_reward
@@ -39,12 +39,18 @@ def _own_budgets_only(searches, total):
     return [found for found in searches if not found.settled and found._remaining >= found.round_cost]
 
 
+def _validate_all(self, proposals, *_):
+    self._idle_rounds = 0
+    return proposals[: self._remaining // len(self.validation)]
+
+
 STOCKS = {"stock": False, "stock, on our smaller validation set": True}
 SERIAL = "scopes one at a time"
 ABLATIONS = {
     "one proposal a round": lambda: patch.object(proposals, "PROPOSALS_A_ROUND", 1),
-    "no second minibatch": lambda: patch.object(search, "SURE_GAIN", 0),
-    "no stop halfway through validation": lambda: patch.object(search.ScopeSearch, "_falls_behind", lambda *_: False),
+    "validating losers too": lambda: patch.object(search.ScopeSearch, "select", _validate_all),
+    "validating on every turn": lambda: patch.object(plan.ScopePlan, "validation_for", lambda own, _: own.validation),
+    "never settling": lambda: patch.object(search, "FRUITLESS_CALLS", 10**9),
     "one kind of failure a brief": lambda: patch.object(reflection, "KINDS_SHOWN", 1),
     "no shared lessons": lambda: patch.object(scopes, "_share_lessons", lambda searches: None),
     "no moved budget": lambda: patch.object(scopes, "_move_budget", _own_budgets_only),
@@ -60,8 +66,10 @@ def new_task(seed: int, budget: int, delays: bool) -> contest.Task:
     checks = world.KindFilter("simulated", 0.5), world.KindJudge()
     rewriter.gate = Gate(rewriter.pack.policy, *checks)
     known = [turn for turn in world.turns() if turn.split != "test"]
-    plan = make_plan(known, world.ScopeRouter(), budget, world.TURNS)
-    return contest.Task(plan, rewriter, Scorer(load_reward(), *checks), reflector, partial(world.usefulness, seed))
+    scopes_plan = make_plan(known, world.ScopeRouter(), budget, world.TURNS)
+    return contest.Task(
+        scopes_plan, rewriter, Scorer(load_reward(), *checks), reflector, partial(world.usefulness, seed)
+    )
 
 
 def run(arm: str, seed: int, budget: int, delays: bool) -> dict:

@@ -24,9 +24,6 @@ PATIENCE = 8
 # A scope is also finished once this share of its budget, and this many calls, have found no new leader.
 FRUITLESS_SHARE = 0.4
 FRUITLESS_CALLS = 120
-# In reward, summed over turns: a lead that needs no second minibatch, and a lag that ends validation halfway.
-SURE_GAIN = 2.5
-RACE_MARGIN = 1.0
 # Reward given up for each 1,000 characters of prompt, so that of two equals the shorter wins.
 LENGTH_COST = 0.005
 
@@ -153,10 +150,9 @@ class ScopeSearch:
                 prompt, reward, fmean(trial.exposed for trial in trials), len(self.trials.done)
             )
 
-    def _minibatch(self, avoiding: Sequence[Turn] = ()) -> list[Turn]:
+    def _minibatch(self) -> list[Turn]:
         """A draw by weight, without replacement."""
-        pool = [turn for turn in self.plan.train if turn not in avoiding]
-        return sorted(pool, key=lambda turn: self._rng.expovariate(self.plan.weights[turn]))[:MINIBATCH]
+        return sorted(self.plan.train, key=lambda turn: self._rng.expovariate(self.plan.weights[turn]))[:MINIBATCH]
 
     def sample_tasks(self, state: Any, *_: Any) -> list[ProposalTask[int, Turn]]:
         """Several proposals from one parent share one minibatch, so that the parent is scored once for all."""
@@ -190,7 +186,7 @@ class ScopeSearch:
         return to_parts(self._pending.pop(0)) if self._pending else {}
 
     def select(self, proposals: list[CandidateProposal[int]], state: Any, *_: Any) -> list[CandidateProposal[int]]:
-        """Validation is dear, so only the best of a round gets it, and only if its lead holds on more turns."""
+        """Validation is dear, so only the best of a round gets it, and only if it beat its parent on the same turns."""
         self._idle_rounds = 0
         parent = from_parts(state.program_candidates[proposals[0].parent_program_ids[0]])
         batch = [self.plan.train[place] for place in proposals[0].subsample_indices or ()]
@@ -198,23 +194,9 @@ class ScopeSearch:
         gains = [self._gain(parent, child, batch) for child in children]
         for child, gain in zip(children, gains, strict=True):
             self.proposer.learn(parent, child, gain > 0)
-        best = gains.index(max(gains))
-        if gains[best] <= 0:
-            return []
-        more = self._minibatch(avoiding=batch)
-        cost = self.trials.cost(parent, more) + len(more)
-        unsure = gains[best] < SURE_GAIN and cost < len(self.validation) <= self._remaining - cost
-        if unsure and gains[best] + self._gain(parent, children[best], more) < gains[best] * 0.75:
-            return []
-        return [] if self._falls_behind(children[best]) else [proposals[best]]
-
-    def _falls_behind(self, child: Prompt) -> bool:
-        """Halfway through validation, it trails the leader by more than the other half is likely to make up."""
-        half = self.validation[: len(self.validation) // 2]
-        return len(half) >= MINIBATCH and self._gain(self.leader.prompt, child, half) < -RACE_MARGIN
+        return [proposals[gains.index(max(gains))]] if max(gains) > 0 else []
 
     def _gain(self, parent: Prompt, child: Prompt, turns: Sequence[Turn]) -> float:
-        self.trials.run_together([(prompt, turn) for prompt in (parent, child) for turn in turns])
         pairs = zip(self.trials.run(parent, turns), self.trials.run(child, turns), strict=True)
         return round(
             sum(new.reward - old.reward for old, new in pairs if old.reward is not None and new.reward is not None), 9
