@@ -13,7 +13,7 @@ from redraft.privacy import personal_data
 from redraft.programs.definitions import load_program
 from redraft.rewards.scoring import FEEDBACK
 from redraft.settings import Strict, read_toml, workspace_file
-from redraft.text import defuse, sentences, shared_length, stems
+from redraft.text import defuse, shared_length, stems
 from redraft.turns import CONTINUE, DOMAINS, REFUSAL, UNIFIED
 
 MOST_DEMOS = 5
@@ -80,18 +80,6 @@ class EditProposer:
         for part in ranked[: 1 + sum(self._rng.random() < failing for _ in range(3))]:
             child = self._edits[part](child, trials)
         return child
-
-    def transplant(self, prompt: Prompt, scope: str, seed: Prompt, leader: Prompt) -> Prompt:
-        """With what another scope's leader has gained over its seed. Examples are that scope's own, and stay there."""
-        known = {*sentences(seed.instruction), *sentences(prompt.instruction)}
-        rules = [sentence for sentence in sentences(leader.instruction) if sentence not in known][-MOST_RULES:]
-        changes = {"instruction": "\n\n".join(filter(None, [prompt.instruction, "\n".join(rules)]))}
-        if leader.closing != seed.closing:
-            closing = leader.closing.removeprefix(seed.closing).replace(load_program(scope).task, self._program.task)
-            changes["closing"] = f"{self._program.seed.closing} {closing.strip()}".strip()
-        if leader.opening != seed.opening:
-            changes["opening"] = leader.opening
-        return prompt.model_copy(update=changes)
 
     def learn(self, parent: Prompt, child: Prompt, helped: bool) -> None:
         for part in self._edits:

@@ -28,14 +28,9 @@ class Proposer:
         self._edits = edits
         self._reflector = reflector
         self._vetter = vetter
-        self._lessons: list[tuple[str, Prompt, Prompt]] = []
-
-    def lend(self, scope: str, seed: Prompt, leader: Prompt) -> None:
-        """The next round tries what took another scope from its seed to its leader."""
-        self._lessons = [(scope, seed, leader)]
 
     def propose(self, parent: Prompt, trials: Sequence[Trial], count: int) -> list[Prompt]:
-        """Another scope's lesson comes first, then a reflection model's wording. Edits fill the remaining places."""
+        """A reflection model rewords the instruction and the closing. Edits fill the remaining places."""
         accepted: list[Prompt] = []
 
         def offer(child: Prompt, by: str) -> None:
@@ -44,10 +39,7 @@ class Proposer:
                 if self.origins[child].objection is None:
                     accepted.append(child)
 
-        while self._lessons:
-            scope, seed, leader = self._lessons.pop()
-            offer(self._edits.transplant(parent, scope, seed, leader), f"the scope {scope}")
-        for child in self._reflector.propose(parent, trials, count - len(accepted)) if self._reflector else ():
+        for child in self._reflector.propose(parent, trials, count) if self._reflector else ():
             offer(child, "reflection")
         for _ in range(count * TRIES_A_PROPOSAL):
             if len(accepted) < count:

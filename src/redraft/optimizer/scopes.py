@@ -22,10 +22,6 @@ from redraft.progress import Progress
 from redraft.rewards import Scorer
 from redraft.rewriter import Rewriter
 from redraft.settings import Settings
-from redraft.turns import REFUSAL
-
-# The scopes first meet when each has spent this much of its share.
-FIRST_MEETING = 0.5
 
 
 def search_scopes(
@@ -37,7 +33,7 @@ def search_scopes(
     run: Path,
     progress: Progress,
 ) -> list[ScopeSearch]:
-    """Budget and lessons change hands only when every scope has paused, so timing never changes the result."""
+    """Budget changes hands only when every scope has stopped, so timing never changes the result."""
     spent = 0
 
     def spend(calls: int) -> None:
@@ -50,10 +46,10 @@ def search_scopes(
     budgets = zip(plan.searches, plan.budgets(), strict=True)
     searches = [_new_search(own, budget, bench, reflection, settings) for own, budget in budgets]
     try:
-        bench.desk.run([partial(search.run, FIRST_MEETING) for search in searches])
-        while going_on := _move_budget(searches, plan.budget):
-            _share_lessons(searches)
+        going_on = searches
+        while going_on:
             bench.desk.run([search.run for search in going_on])
+            going_on = _move_budget(searches, plan.budget)
     finally:
         for search in searches:
             write_rows(run / "candidates" / f"{search.plan.scope}.jsonl", search.rows())
@@ -102,12 +98,3 @@ def _move_budget(searches: Sequence[ScopeSearch], total: int) -> list[ScopeSearc
     for search, share in zip(gaining, shares, strict=True):
         search.budget = len(search.trials.done) + share
     return gaining
-
-
-def _share_lessons(searches: Sequence[ScopeSearch]) -> None:
-    """Scopes that rewrite have one model to steer, so each gets to try what steered it best elsewhere."""
-    kin = [search for search in searches if search.plan.scope != REFUSAL]
-    for learner in kin:
-        others = [search for search in kin if search is not learner and search.leader.prompt != search.seed]
-        if teacher := max(others, key=lambda search: search.leader.reward, default=None):
-            learner.proposer.lend(teacher.plan.scope, teacher.seed, teacher.leader.prompt)

@@ -78,9 +78,8 @@ class ScopeSearch:
         self._pending: list[Prompt] | None = None
         self._round_size = 0
 
-    def run(self, share: float = 1) -> None:
-        """Go on from the leader, and pause after the round that passes this share of the budget."""
-        self._pause_after = max(share * self.budget, len(self.validation))
+    def run(self) -> None:
+        """Given more budget, it can be run again, and goes on from its leader."""
         optimize(
             to_parts(self.leader.prompt if self.standings else self.seed),
             self.plan.train,
@@ -204,8 +203,7 @@ class ScopeSearch:
 
     def __call__(self, gepa_state: Any) -> bool:
         """Stop while a whole round could still be paid for, so that the budget is never passed."""
-        paused = len(self.trials.done) > self._pause_after
-        return self._fault is not None or self.settled or paused or self._remaining < self.round_cost
+        return self._fault is not None or self.settled or self._remaining < self.round_cost
 
     def log(self, message: str) -> None:
         logging.getLogger(__name__).debug(message)
