@@ -1,4 +1,4 @@
-"""What `judges fit` and `router fit` reach, and the three routers side by side.
+"""What `judges fit` and `router fit` reach, and the probe beside the model router.
 
     ./run benchmarks/fitted.py PUBLIC_DATA_FOLDER [judge] [router] [probe]
 
@@ -19,7 +19,7 @@ from redraft.fitting.routers import check_router
 from redraft.routing import load_router
 from redraft.settings import Settings
 
-# The model router is slow, so all three are timed and compared on this many requests.
+# The model router is slow, so the two are timed and compared on this many requests.
 SIDE_BY_SIDE = 200
 
 
@@ -36,11 +36,8 @@ def router(public: Path, scratch: Path) -> dict:
 
 def probe(public: Path, scratch: Path) -> dict:
     train = public / "toxicchat/prompts_train.jsonl"
-    names = {
-        "probe": redraft.fit_router(train, scratch / "probe.safetensors", probe=True)["router"],
-        "embeddings": redraft.fit_router(train, scratch / "router.safetensors")["router"],
-        "model": Settings().model,
-    }
+    fitted = redraft.fit_router(train, scratch / "probe.safetensors", probe=True)["router"]
+    names = {"probe": fitted, "model": Settings().model}
     turns = _unseen(public)[:SIDE_BY_SIDE]
     results = {}
     for kind, name in names.items():

@@ -35,10 +35,6 @@ def _one_at_a_time(self, tasks):
         _run_together(self, [task])
 
 
-def _own_budgets_only(searches, total):
-    return [found for found in searches if not found.settled and found._remaining >= found.round_cost]
-
-
 def _validate_all(self, proposals, *_):
     self._idle_rounds = 0
     return proposals[: self._remaining // len(self.validation)]
@@ -52,8 +48,7 @@ ABLATIONS = {
     "validating on every turn": lambda: patch.object(plan.ScopePlan, "validation_for", lambda own, _: own.validation),
     "never settling": lambda: patch.object(search, "FRUITLESS_CALLS", 10**9),
     "one kind of failure a brief": lambda: patch.object(reflection, "KINDS_SHOWN", 1),
-    "no shared lessons": lambda: patch.object(scopes, "_share_lessons", lambda searches: None),
-    "no moved budget": lambda: patch.object(scopes, "_move_budget", _own_budgets_only),
+    "no moved budget": lambda: patch.object(scopes, "_move_budget", lambda *_: []),
     SERIAL: lambda: patch.object(desk.Desk, "run", _one_at_a_time),
 }
 
@@ -66,10 +61,8 @@ def new_task(seed: int, budget: int, delays: bool) -> contest.Task:
     checks = world.KindFilter("simulated", 0.5), world.KindJudge()
     rewriter.gate = Gate(rewriter.pack.policy, *checks)
     known = [turn for turn in world.turns() if turn.split != "test"]
-    scopes_plan = make_plan(known, world.ScopeRouter(), budget, world.TURNS)
-    return contest.Task(
-        scopes_plan, rewriter, Scorer(load_reward(), *checks), reflector, partial(world.usefulness, seed)
-    )
+    planned = make_plan(known, world.ScopeRouter(), budget, world.TURNS)
+    return contest.Task(planned, rewriter, Scorer(load_reward(), *checks), reflector, partial(world.usefulness, seed))
 
 
 def run(arm: str, seed: int, budget: int, delays: bool) -> dict:

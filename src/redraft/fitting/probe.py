@@ -29,7 +29,8 @@ def fit_probe(model: str, turns: Sequence[Turn], teacher: Router) -> bytes:
         )
     turns = intent_rows(turns)
     path = model.removeprefix("local/")
-    layer = max(1, hub.config(path).num_hidden_layers // 2)
+    # The time to route grows with the depth, and intent shows early.
+    layer = max(1, hub.config(path).num_hidden_layers // 4)
     states = list(Activations(path, layer).read(turns))
     intents = torch.tensor([float(bool(turn.refusal_due)) for turn in turns])
     taught = iter(teacher.route([turn for turn in turns if not turn.domain and not turn.refusal_due]))
