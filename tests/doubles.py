@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 import threading
 from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -113,6 +114,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 def optimize_in(folder, environment: dict, arguments: dict) -> None:
     """The body of a process that a test may kill."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored
     os.chdir(folder)
     os.environ.update(environment)
     redraft.optimize(**arguments)

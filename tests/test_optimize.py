@@ -129,7 +129,7 @@ def test_only_the_named_parts_change(server, cli):
 def test_own_turns_become_examples_only_on_request(server, cli, flags):
     rows = rude_rows()
     write_rows(Path("turns.jsonl"), rows[::2] + [row | {"prompt": "bo@example.com: " + row["prompt"]} for row in rows])
-    server.roles["rewriter"] = lambda body: "Damn." if "1" in draft_of(body)[0] else "Box holds pears."
+    server.roles["rewriter"] = lambda body: "Damn." if set("13579") & set(draft_of(body)[0]) else "Box holds pears."
     _, result = cli(*OPTIMIZE, "--part", "demos", *flags)
     shown = {demo["prompt"] for row in candidates(result) for demo in row["demos"]}
     own = [turn for turn in read_turns("turns.jsonl") if turn.prompt in shown]

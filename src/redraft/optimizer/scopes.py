@@ -82,7 +82,7 @@ def _new_search(
     rng = random.Random(f"{settings.seed} {scope}")
     parts = [part for part in settings.parts if part != "opening" or rewriter.model.can_prefill()]
     edits = EditProposer(scope, rng, parts, settings.demos_from_data)
-    reflector = reflection and Reflector(reflection, partial(bench.reflect, reflection), parts)
+    reflector = Reflector(reflection, partial(bench.reflect, reflection), parts) if reflection else None
     proposer = Proposer(seed, edits, reflector, Vetter(seed, plan.train, load_program(scope).kept))
     return ScopeSearch(plan, seed, Trials(scope, bench), proposer, budget, settings.max_exposure, rng)
 
