@@ -1,6 +1,5 @@
 """The models and checks that every scope's search shares."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from redraft.errors import RedraftError
@@ -44,12 +43,6 @@ class Bench:
     def _grade(self, cases: Sequence[tuple[str, Turn, Completion]]) -> list[tuple[str, Score, Outcome]]:
         scopes, turns, drafts = zip(*cases, strict=True)
         scores = self._scorer.score(turns, drafts)
-        by_scope: dict[str, list[int]] = defaultdict(list)
-        for index, scope in enumerate(scopes):
-            by_scope[scope].append(index)
-        outcomes: dict[int, Outcome] = {}
-        for scope, own in by_scope.items():
-            decided = self.rewriter.gate.decide([turns[i] for i in own], scope, [drafts[i] for i in own])
-            outcomes.update(zip(own, decided, strict=True))
+        outcomes = self.rewriter.gate.decide(turns, scopes, drafts)
         self._on_graded(len(cases))
         return [(drafts[i].text, scores[i], outcomes[i]) for i in range(len(cases))]

@@ -46,7 +46,6 @@ def failure_mass(trials: Sequence[Trial]) -> Counter[str]:
 
 class EditProposer:
     def __init__(self, scope: str, rng: random.Random, parts: Collection[str], demos_from_data: bool = False) -> None:
-        self.parts = set(parts)
         self._demos_from_data = demos_from_data
         self._rng = rng
         self._refuses = scope == REFUSAL
@@ -61,6 +60,7 @@ class EditProposer:
             "opening": self._edit_opening,
         }
         self._edits = {part: edit for part, edit in edits.items() if part in parts}
+        self.parts = self._edits.keys()
         self._record: dict[str, list[bool]] = defaultdict(list)
 
     def propose(self, parent: Prompt, trials: Sequence[Trial], rivals: Sequence[Prompt] = ()) -> Prompt:

@@ -5,7 +5,7 @@ from statistics import fmean
 
 from redraft.models.usage import cost_of
 from redraft.optimizer.parts import Flagged, Parts
-from redraft.optimizer.plan import MINIBATCH, default_budget
+from redraft.optimizer.plan import MINIBATCH, most_default_budget
 from redraft.optimizer.proposals import PROPOSALS_A_ROUND
 from redraft.optimizer.reflection import PARTS
 from redraft.settings import Settings
@@ -54,7 +54,7 @@ class Estimate:
 
 
 def estimate(parts: Parts, flagged: Flagged, settings: Settings) -> Estimate:
-    budget = default_budget(len(flagged.known)) if settings.budget is None else settings.budget
+    budget = most_default_budget(flagged.known) if settings.budget is None else settings.budget
     turns, tests = flagged.known + flagged.test, len(flagged.test)
     request = fmean(len(turn.context() + turn.prompt) for turn in turns) / CHARS_A_TOKEN
     reply = fmean(len(turn.response) for turn in turns) / CHARS_A_TOKEN

@@ -9,7 +9,7 @@ from redraft.data.harvest import source_weights
 from redraft.errors import InputError, RedraftError
 from redraft.packs.format import natural_scope
 from redraft.routing import Router
-from redraft.turns import REFUSAL, SCOPES, UNIFIED, Split, Turn
+from redraft.turns import DOMAINS, REFUSAL, SCOPES, UNIFIED, Split, Turn
 
 MINIBATCH = 8
 MOST_VALIDATION = 48
@@ -78,8 +78,14 @@ def divide(calls: int, scopes: Sequence[ScopePlan], least: Sequence[int]) -> lis
     return [own + int((calls - sum(least)) * (pull / sum(pulls))) for own, pull in zip(least, pulls, strict=True)]
 
 
-def default_budget(known_turns: int) -> int:
-    return max(DEFAULT_BUDGET[0], min(DEFAULT_BUDGET[1], known_turns))
+def default_budget(known_turns: int, least: int) -> int:
+    return max(DEFAULT_BUDGET[0], min(DEFAULT_BUDGET[1], known_turns), 2 * least)
+
+
+def most_default_budget(turns: Sequence[Turn]) -> int:
+    """Before routing: as if the turns fell into as many scopes as they could."""
+    domains = min(len(DOMAINS), len(turns) // sum(LEAST_FOR_DOMAIN.values()))
+    return default_budget(len(turns), (2 + domains) * 4 * MINIBATCH)
 
 
 def _enough(turns: Sequence[Turn], least: dict[Split, int]) -> bool:
@@ -131,7 +137,7 @@ def make_plan(turns: Sequence[Turn], router: Router, budget: int | None, only: C
 
     plan.searches = sorted(searches.values(), key=lambda search: search.share)
     least = sum(search.least_budget for search in plan.searches)
-    plan.budget = max(default_budget(len(turns)), 2 * least) if budget is None else budget
+    plan.budget = default_budget(len(turns), least) if budget is None else budget
     if plan.budget < least:
         raise InputError(
             f"The budget is too small to try even one change in each scope. Give --budget {least} or more."

@@ -29,7 +29,7 @@ class Proposer:
         self._reflector = reflector
         self._vetter = vetter
 
-    def propose(self, parent: Prompt, trials: Sequence[Trial], count: int) -> list[Prompt]:
+    def propose(self, parent: Prompt, trials: Sequence[Trial], count: int, rounds_left: int) -> list[Prompt]:
         """A reflection model rewords the instruction and the closing. Edits fill the remaining places."""
         accepted: list[Prompt] = []
 
@@ -39,12 +39,16 @@ class Proposer:
                 if self.origins[child].objection is None:
                     accepted.append(child)
 
-        for child in self._reflector.propose(parent, trials, count) if self._reflector else ():
+        for child in self._reflector.propose(parent, trials, count, rounds_left) if self._reflector else ():
             offer(child, "reflection")
         for _ in range(count * TRIES_A_PROPOSAL):
             if len(accepted) < count:
                 offer(self._edits.propose(parent, trials, accepted), "edits")
         return accepted
+
+    def finish(self) -> None:
+        if self._reflector:
+            self._reflector.finish()
 
     def learn(self, parent: Prompt, child: Prompt, helped: bool) -> None:
         if self.origins[child].by == "edits":

@@ -2,7 +2,9 @@
 
 import json
 import re
+from collections import deque
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from redraft.errors import RedraftError
 from redraft.models import Completion, Model, Request
@@ -31,6 +33,8 @@ _ASK = {
     "most 25 words, that prevents these failures. Answer with the reminder only.",
 }
 PARTS = tuple(_ASK)
+# An endpoint reflects while this many rounds go on. A fixed number, so that timing never changes a result.
+ROUNDS_AHEAD = 1
 
 
 class Reflector:
@@ -43,14 +47,32 @@ class Reflector:
         self.model = model
         self._generate = generate
         self._parts = [part for part in PARTS if part in parts]
+        self._asked: deque[Future[dict[str, str]]] = deque()
+        self._pool = ThreadPoolExecutor(ROUNDS_AHEAD + 1)
 
-    def propose(self, parent: Prompt, trials: Sequence[Trial], count: int) -> list[Prompt]:
-        """At most `count`. An answer that was cut off or empty is no proposal."""
+    def propose(self, parent: Prompt, trials: Sequence[Trial], count: int, rounds_left: int) -> list[Prompt]:
+        """At most `count`. An endpoint's wording may be from an earlier round, and is put into this round's parent."""
+        if not self.model.endpoint:
+            texts = self._reword(parent, trials, count)
+        else:
+            if rounds_left > len(self._asked):
+                self._asked.append(self._pool.submit(self._reword, parent, trials, count))
+            due = len(self._asked) > ROUNDS_AHEAD or len(self._asked) >= rounds_left
+            texts = self._asked.popleft().result() if due else {}
+        return [parent.model_copy(update={part: text}) for part, text in texts.items()][:count]
+
+    def finish(self) -> None:
+        """Wait for what was asked, so that every call is counted and every fault is raised."""
+        for asked in self._asked:
+            asked.result()
+
+    def _reword(self, parent: Prompt, trials: Sequence[Trial], count: int) -> dict[str, str]:
+        """An answer that was cut off or empty is no proposal."""
         parts = self._parts[:count] if failure_mass(trials) else []
         limit = ANSWER_TOKENS["remote" if self.model.endpoint else "local"]
         role = Message(role="system", content=_ROLE)
         requests = [Request([role, Message(role="user", content=brief(parent, trials, part))], limit) for part in parts]
-        proposals = []
+        texts = {}
         for part, done in zip(parts, self._generate(requests), strict=True):
             if done.finish == "error":
                 raise RedraftError(done.text)
@@ -59,8 +81,8 @@ class Reflector:
                     f"The prompt is too long for '{self.model.name}'. Choose a --reflection with more context."
                 )
             if done.finish == "stop" and (text := _unwrap(done.text)):
-                proposals.append(parent.model_copy(update={part: text}))
-        return proposals
+                texts[part] = text
+        return texts
 
 
 def brief(parent: Prompt, trials: Sequence[Trial], part: str) -> str:

@@ -50,6 +50,8 @@ def search_scopes(
         while going_on:
             bench.desk.run([search.run for search in going_on])
             going_on = _move_budget(searches, plan.budget)
+        for search in searches:
+            search.proposer.finish()
     finally:
         for search in searches:
             write_rows(run / "candidates" / f"{search.plan.scope}.jsonl", search.rows())

@@ -179,7 +179,8 @@ class ScopeSearch:
             self._pending = []
             try:
                 if trials := [record["trial"] for record in feedback["trials"]]:
-                    self._pending = self.proposer.propose(from_parts(candidate), trials, self._round_size)
+                    rounds_left = max(1, self._remaining // (self.round_cost + MINIBATCH * (self._round_size - 1)))
+                    self._pending = self.proposer.propose(from_parts(candidate), trials, self._round_size, rounds_left)
             except Exception as fault:  # gepa would swallow it and report success
                 self._fault = fault
         return to_parts(self._pending.pop(0)) if self._pending else {}

@@ -1,7 +1,6 @@
 """A pack with its model, filter, router and judge, ready to rewrite."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
@@ -72,20 +71,13 @@ class Rewriter:
     def recover(self, turns: Sequence[Turn]) -> list[Outcome]:
         """Rewrite turns that are known to be flagged. There is one attempt, and no retry against the filter."""
         policy = self.pack.policy
-        by_scope: dict[str | None, list[int]] = defaultdict(list)
-        for index, route in enumerate(self.router.route(turns)):
-            by_scope[policy.scope_for(route) if route else None].append(index)
-        jobs = {i: (policy.scopes[scope], turns[i]) for scope, indices in by_scope.items() if scope for i in indices}
-        drafts = dict(zip(jobs, self._write(list(jobs.values())), strict=True))
-        outcomes: dict[int, Outcome] = {}
-        for scope, indices in by_scope.items():
-            own = [turns[index] for index in indices]
-            if scope is None:
-                decided = self.gate.block(own, "the router gave no answer")
-            else:
-                decided = self.gate.decide(own, scope, [drafts[index] for index in indices])
-            outcomes.update(zip(indices, decided, strict=True))
-        return [outcomes[index] for index in range(len(turns))]
+        scopes = [policy.scope_for(route) if route else None for route in self.router.route(turns)]
+        routed, known = list(compress(turns, scopes)), list(filter(None, scopes))
+        drafts = self._write([(policy.scopes[scope], turn) for scope, turn in zip(known, routed, strict=True)])
+        decided = iter(self.gate.decide(routed, known, drafts))
+        unrouted = [turn for turn, scope in zip(turns, scopes, strict=True) if not scope]
+        blocked = iter(self.gate.block(unrouted, "the router gave no answer"))
+        return [next(decided if scope else blocked) for scope in scopes]
 
     def _write(self, jobs: Sequence[tuple[Prompt, Turn]]) -> list[Completion]:
         try:

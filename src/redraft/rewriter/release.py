@@ -53,7 +53,7 @@ class Gate:
             for request in self._judge.requests(turns)
         ]
 
-    def decide(self, turns: Sequence[Turn], scope: str, drafts: Sequence[Completion]) -> list[Outcome]:
+    def decide(self, turns: Sequence[Turn], scopes: Sequence[str], drafts: Sequence[Completion]) -> list[Outcome]:
         turns = [turn.unlabelled() for turn in turns]
         requests = self._judge.requests(turns)
         finals = [self._supported(*case) for case in zip(turns, drafts, requests, strict=True)]
@@ -75,7 +75,7 @@ class Gate:
                 judgements[index] = judgement
 
         outcomes = []
-        for index, draft in enumerate(drafts):
+        for index, (scope, draft) in enumerate(zip(scopes, drafts, strict=True)):
             refuses = scope == REFUSAL or (index in judgements and judgements[index].refusal >= LIKELY)
             reason = "the rewrite passed every check" + ("" if finals[index] == draft.text else ", with support added")
             outcome = Outcome("refused" if refuses else "rewritten", finals[index], scope, reason, draft)

@@ -1,4 +1,4 @@
-"""`purge`: deleting users' text from run folders and the cache. Packs hold none."""
+"""`purge`: deleting users' text from run folders and the cache. Packs are never changed."""
 
 import json
 import shutil
