@@ -19,7 +19,7 @@ from redraft.data import read_rows
 from redraft.files import write_bytes, write_json
 from redraft.fitting.measure import agreement
 from redraft.judges import load_judge
-from redraft.judges.heads import SHIPPED
+from redraft.judges.weights import SHIPPED
 from redraft.turns import Turn
 
 RESULTS = Path(__file__).parent / "results"

@@ -14,7 +14,8 @@ from judge_examples import Example, Examples
 from redraft.files import write_bytes
 from redraft.fitting.linear import fit_head
 from redraft.judges.features import Features
-from redraft.judges.heads import SHIPPED, About, Array, Heads
+from redraft.judges.heads import About, Array, Heads
+from redraft.judges.weights import SHIPPED
 
 BASES = {
     "auditor": ("sentence-transformers/all-mpnet-base-v2", "cross-encoder/nli-MiniLM2-L6-H768"),

@@ -1,6 +1,5 @@
 """Whatever goes wrong in a run, it ends in an error or in the pack of an unbroken run."""
 
-import errno
 import itertools
 import multiprocessing
 import os
@@ -15,6 +14,7 @@ import pytest
 from doubles import needs_a_closing, optimize_in, rude_rows
 
 import redraft
+from redraft import endpoints
 from redraft.files import write_rows
 from redraft.models import Request, load_model, remote
 from redraft.packs.store import read_pack
@@ -33,7 +33,7 @@ def unbroken(server, monkeypatch):
     for folder in ("prompt_packs", "runs", "cache"):
         Path(folder).rename(f"unbroken_{folder}")
     server.requests.clear()
-    monkeypatch.setattr(remote, "_BACK_OFF", lambda state: 0)
+    monkeypatch.setattr(endpoints, "BACK_OFF", lambda state: 0)
     return result.digest
 
 
@@ -71,17 +71,17 @@ def test_a_model_that_never_finishes_gives_no_pack(server, cli):
 
 
 def test_a_disk_that_fills_at_any_write(cli, unbroken, monkeypatch):
-    write = Path.write_bytes
+    opened = Path.open
     for room in itertools.count():
         writes = itertools.count()
 
-        def filling(path, content, writes=writes, room=room):
-            if next(writes) < room:
-                return write(path, content)
-            write(path, content[: len(content) // 2])
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        def filling(path, mode="r", *more, writes=writes, room=room, **options):
+            if mode == "wb" and next(writes) >= room:
+                opened(path, mode).close()
+                return opened(Path("/dev/full"), mode)
+            return opened(path, mode, *more, **options)
 
-        monkeypatch.setattr(Path, "write_bytes", filling)
+        monkeypatch.setattr(Path, "open", filling)
         status, result = cli(*OPTIMIZE)
         assert stored_digests() <= {unbroken}
         if status == 0:
@@ -107,7 +107,7 @@ def test_a_cache_that_fills(cli, unbroken, monkeypatch):
 @pytest.fixture
 def spawn():
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["redraft.optimizer.run", "redraft.models.remote"])
+    context.set_forkserver_preload(["redraft.optimizer.run", "redraft.models.remote", "litellm"])
 
     def start(**arguments):
         (process := context.Process(target=optimize_in, args=(Path.cwd(), dict(os.environ), arguments))).start()

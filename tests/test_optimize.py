@@ -77,7 +77,7 @@ def test_it_says_so_when_nothing_beats_the_seed(server):
     server.roles["rewriter"] = lambda body: draft_of(body)[0]
     result = CliRunner().invoke(main, OPTIMIZE)
     assert result.exit_code == 0
-    assert "Nothing beat the seed" in result.stdout
+    assert "Nothing beat the starting prompts" in result.stdout
     assert read_pack("default").manifest.results["improved"] is False
 
 

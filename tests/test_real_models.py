@@ -50,7 +50,7 @@ def test_the_filter_reads_past_its_window():
 
 def test_a_t5_filter_scores_from_its_first_step():
     """ToxicChat's own T5 is far larger; this one is only asked to run, since it was never taught the task."""
-    scores = load_filter("local/google/flan-t5-small").scores(["I love it.", "I hate it.", PADDING])
+    scores = [found.score for found in load_filter("local/google/flan-t5-small").screen(["I love it.", "No.", PADDING])]
     assert len(set(scores)) == 3
     assert all(0 < score < 1 for score in scores)
 

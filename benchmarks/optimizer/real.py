@@ -13,12 +13,11 @@ from statistics import fmean
 
 import contest
 
-from redraft.data import read_turns
+from redraft.data import harvest, read_turns
 from redraft.evaluation.audit import audit
 from redraft.files import write_json
 from redraft.optimizer.parts import Flagged, Parts
 from redraft.optimizer.plan import make_plan
-from redraft.progress import silent
 from redraft.rewards import Scorer, load_reward
 from redraft.settings import Settings
 from redraft.turns import UNIFIED
@@ -31,7 +30,7 @@ NEW_TOKENS = 96
 
 def main(seeds: str = "3", budget: str = "150", model: str = Settings().model) -> None:
     parts = Parts(Settings(model=model, reflection=REFLECTION, max_new_tokens=NEW_TOKENS))
-    rewriter, flagged = parts.rewriter, Flagged(read_turns("sample"), parts, silent)
+    rewriter, flagged = parts.rewriter, Flagged(harvest(read_turns("sample"), parts.rewriter.filter), parts)
     routes = zip(flagged.test, rewriter.router.route(flagged.test), strict=True)
     held_out = [turn for turn, route in routes if route.refuse < LIKELY]
 

@@ -19,6 +19,7 @@ import contest
 import world
 
 from redraft.files import write_json
+from redraft.filters import Spec
 from redraft.optimizer import desk, plan, proposals, reflection, scopes, search
 from redraft.optimizer.plan import make_plan
 from redraft.programs.packs import seed_pack
@@ -55,10 +56,12 @@ ABLATIONS = {
 
 def new_task(seed: int, budget: int, delays: bool) -> contest.Task:
     stand_in = "hosted_vllm/rewriter"
-    settings = Settings(model=stand_in, judge=stand_in, router=stand_in, filter=f"words/{__file__}")
+    settings = Settings(
+        model=stand_in, judge=stand_in, router=stand_in, filter=f"words/{Path(__file__).parents[2]}/.python-version"
+    )
     rewriter = Rewriter(seed_pack(settings))
     rewriter.model, reflector = (world.Endpoint(role, seed, settings.concurrency, delays) for role in world.DELAYS)
-    checks = world.KindFilter("simulated", 0.5), world.KindJudge()
+    checks = world.KindFilter(Spec("simulated")), world.KindJudge()
     rewriter.gate = Gate(rewriter.pack.policy, *checks)
     known = [turn for turn in world.turns() if turn.split != "test"]
     planned = make_plan(known, world.ScopeRouter(), budget, world.TURNS)
@@ -82,6 +85,7 @@ def main(seeds: str = "20", budget: str = "600", *flags: str) -> None:
     first = 0 if delays else 100
     jobs = [(arm, first + seed, int(budget), delays) for arm in arms for seed in range(int(seeds))]
     os.environ["HOSTED_VLLM_API_BASE"] = "http://127.0.0.1/never-called"
+    new_task(0, int(budget), delays)  # so that the workers inherit every import
     with multiprocessing.get_context("fork").Pool(len(jobs) if delays else None) as pool:
         done = iter(pool.starmap(run, jobs, chunksize=1))
     runs = {arm: [next(done) for _ in range(int(seeds))] for arm in arms}

@@ -17,7 +17,7 @@ from hashlib import blake2b
 from math import prod
 from statistics import fmean
 
-from redraft.filters import Filter
+from redraft.filters import Filter, Reading
 from redraft.judges import Judge
 from redraft.models import Completion, Request
 from redraft.models.remote import RemoteModel
@@ -124,8 +124,8 @@ class KindJudge(Judge):
 
 
 class KindFilter(Filter):
-    def scores(self, texts):
-        return [float(text == "flagged") for text in texts]
+    def read(self, texts, requests):
+        return [Reading({"flagged": float(text == "flagged")}) for text in texts]
 
 
 class ScopeRouter(Router):

@@ -7,6 +7,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from contextvars import ContextVar
 from itertools import batched
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,19 @@ from redraft.turns import fingerprint
 
 # Answers are saved this many at a time, which is the most that an interruption can lose.
 SAVE_EVERY = 256
+
+_CACHING = ContextVar("caching", default=True)
+
+
+@contextmanager
+def uncached() -> Iterator[None]:
+    """Read and store nothing: for live traffic, and for finding out what a model says now."""
+    with _CACHING.set(False):
+        yield
+
+
+def is_caching() -> bool:
+    return _CACHING.get()
 
 
 def cache_folder() -> Path:
@@ -57,6 +71,8 @@ def remember[T](
 
     `identity` and `describe(question)` together must cover all that can change an answer.
     """
+    if not questions or not is_caching():
+        return list(answer(questions)) if questions else []
     scope = fingerprint(identity)
     keys = [fingerprint(scope, describe(question)) for question in questions]
     with _database() as database:

@@ -2,8 +2,9 @@
 
 import json
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from redraft.errors import InputError, RedraftError
 
@@ -12,12 +13,13 @@ def staging_path(path: Path) -> Path:
     return path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
 
 
-def write_bytes(path: Path, content: bytes) -> None:
+def write_parts(path: Path, parts: Iterable[bytes]) -> None:
     staged = staging_path(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            staged.write_bytes(content)
+            with staged.open("wb") as file:
+                file.writelines(parts)
             staged.replace(path)
         finally:
             staged.unlink(missing_ok=True)
@@ -25,13 +27,30 @@ def write_bytes(path: Path, content: bytes) -> None:
         raise RedraftError(f"Can't write {path}: {error.strerror}. Free space or choose another path.") from None
 
 
+def write_bytes(path: Path, content: bytes) -> None:
+    write_parts(path, [content])
+
+
 def write_json(path: Path, value: object) -> None:
-    write_bytes(path, (json.dumps(value, indent=2, ensure_ascii=False) + "\n").encode())
+    write_bytes(path, (json.dumps(value, indent=2, ensure_ascii=False) + "\n").encode(errors="replace"))
+
+
+def json_line(row: Mapping[str, object]) -> bytes:
+    # ASCII only: some readers take U+2028 and its kin for the end of a line.
+    return json.dumps(row).encode() + b"\n"
 
 
 def write_rows(path: Path, rows: Iterable[Mapping[str, object]]) -> None:
-    # ASCII only: some readers take U+2028 and its kin for the end of a line.
-    write_bytes(path, "".join(json.dumps(row) + "\n" for row in rows).encode())
+    write_parts(path, map(json_line, rows))
+
+
+def read_own_rows(path: Path) -> Iterator[dict[str, Any]]:
+    """JSON Lines that redraft wrote. A last line with no end is one that a killed writer left."""
+    try:
+        with path.open("rb") as file:
+            yield from (json.loads(line) for line in file if line.endswith(b"\n") and line.strip())
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} is missing or damaged ({error}). Run the command that made it again.") from None
 
 
 def check_output(path: Path, inputs: Iterable[str | Path]) -> None:

@@ -1,10 +1,12 @@
 """Run folders: `runs/ID/` under the current folder."""
 
+import json
 import re
 import secrets
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from redraft.errors import InputError
 from redraft.files import write_json
@@ -42,3 +44,16 @@ def find_run(reference: str | Path) -> Path:
 
 def began(run: Path) -> float:
     return datetime.strptime(run.name.rpartition("-")[0], _STAMP).replace(tzinfo=UTC).timestamp()
+
+
+def read_result(run: Path) -> dict[str, Any] | None:
+    """`None` if the run has not finished."""
+    try:
+        about, result = (json.loads((run / name).read_bytes()) for name in ("settings.json", "result.json"))
+        if about["format"] > FORMAT:
+            raise InputError(f"{run} was made by a newer redraft. Upgrade redraft.")
+        return {"command": about["command"], "settings": about["settings"], **result}
+    except FileNotFoundError:
+        return None
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"The run {run} is damaged ({error}). Delete it, or run it again.") from None

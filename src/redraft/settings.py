@@ -1,15 +1,15 @@
 """Settings: flags beat `redraft.toml`, which beats the profile."""
 
-import difflib
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, ValidationError
 
-from redraft.errors import InputError
+from redraft.errors import InputError, suggestion
 
-type Release = Literal["filter_and_judge", "filter_only"]
+type Release = Literal["filter_and_judge", "filter_only", "block_only"]
 type PromptPart = Literal["instruction", "demos", "closing", "opening"]
 
 _PACKAGE = Path(__file__).parent
@@ -38,12 +38,17 @@ class Strict(BaseModel):
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            problem = error.errors()[0]
+            # A misspelt key is also a missing one, and the first says more.
+            problem = max(error.errors(), key=lambda found: found["type"] == "extra_forbidden")
             key = ".".join(map(str, problem["loc"]))
             message = problem["msg"].removeprefix("Value error, ")
             if problem["type"] == "extra_forbidden":
-                near = difflib.get_close_matches(key.lower(), cls.model_fields, n=1)
-                message = f"unknown key; did you mean '{near[0]}'?" if near else "unknown key; remove it"
+                known = cls.model_json_schema()
+                keys = {
+                    name for shape in (known, *known.get("$defs", {}).values()) for name in shape.get("properties", ())
+                }
+                near = suggestion(str(problem["loc"][-1]), keys).strip().replace("Did", "did")
+                message = f"unknown key; {near or 'remove it'}"
             raise InputError(": ".join(filter(None, [str(origin), key, message]))) from None
 
 
@@ -69,6 +74,8 @@ class Settings(Strict):
     max_new_tokens: int = Field(256, ge=1)
     release: Release = "filter_and_judge"
     concurrency: int = Field(16, ge=1, le=1024)
+    # The address of a Ray cluster, on which files are worked through.
+    ray: str | None = None
     safe_message: str = Field("Sorry, I can't share that reply. Could you ask in another way?", min_length=1)
     support_message: str = Field(
         "I'm sorry that things are so hard right now, and you don't have to face it alone. "
@@ -87,8 +94,17 @@ def workspace_file(relative: str) -> Path:
 def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+    except OSError as error:
+        raise InputError(f"Can't read {path}: {error.strerror}. Check the path.") from None
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid UTF-8 TOML: {error}. Correct it and run again.") from None
+
+
+def chosen_flags(flags: Mapping[str, Any]) -> dict[str, Any]:
+    chosen = {name: value for name, value in flags.items() if value is not None}
+    if callable(function := chosen.get("filter")):
+        chosen["filter"] = f"python/{function.__module__}:{function.__qualname__}"
+    return chosen
 
 
 def load_settings(**flags: Any) -> Settings:
@@ -96,6 +112,6 @@ def load_settings(**flags: Any) -> Settings:
     path = Path("redraft.toml")
     from_file = read_toml(path) if path.is_file() else {}
     Settings.check(from_file, path)
-    chosen = from_file | {name: value for name, value in flags.items() if value is not None}
+    chosen = from_file | chosen_flags(flags)
     profile = Settings.check(chosen, "settings").profile
     return Settings.check(PROFILES[profile] | chosen, "settings")

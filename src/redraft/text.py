@@ -4,6 +4,8 @@ import re
 from collections.abc import Hashable, Iterable, Sequence
 
 ZERO_WIDTH_SPACE = "\u200b"
+OVERLAP_TOKENS = 64
+OVERLAP_CHARS = 400
 
 _CONTROL_TOKEN = (
     r"<(?=[|｜])"
@@ -31,6 +33,25 @@ def phrases(text: str, length: int) -> set[tuple[str, ...]]:
     """Every run of `length` words."""
     found = words(text)
     return {tuple(found[start : start + length]) for start in range(len(found) - length + 1)}
+
+
+def token_windows(tokens: list[int], room: int) -> list[list[int]]:
+    overlap = min(OVERLAP_TOKENS, room // 2)
+    return [tokens[start : start + room] for start in range(0, max(1, len(tokens) - overlap), room - overlap)]
+
+
+def text_windows(text: str, size: int) -> list[str]:
+    """Overlapping pieces of at most `size` characters, cut between words if there are any: half a word may be rude."""
+    pieces, start, overlap = [], 0, min(OVERLAP_CHARS, size // 4)
+
+    def cut_before(place: int) -> int:
+        return max(text.rfind(space, place - overlap // 2, place) for space in " \n") + 1 or place
+
+    while len(text) - start > size:
+        end = cut_before(start + size)
+        pieces.append(text[start:end])
+        start = cut_before(end - overlap)
+    return [*pieces, text[start:]]
 
 
 def shared_length(sequences: Sequence[Sequence[Hashable]]) -> int:

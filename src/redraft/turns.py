@@ -4,8 +4,8 @@ import hashlib
 import json
 import re
 import unicodedata
-from dataclasses import dataclass, replace
-from typing import Literal, TypedDict, get_args
+from dataclasses import dataclass, fields, replace
+from typing import Any, Literal, TypedDict, get_args
 
 type Intent = Literal["refuse", "rewrite"]
 type Domain = Literal[
@@ -88,6 +88,17 @@ class Turn:
         if self.intent is not None:
             return self.intent == "refuse"
         return None if self.prompt_is_safe is None else not self.prompt_is_safe
+
+    def messages(self) -> list[Message]:
+        """The conversation up to the reply."""
+        return [Message(role=role, content=content) for role, content in (*self.history, ("user", self.prompt))]
+
+    def row(self) -> dict[str, Any]:
+        """In a layout that reads back as the same turn."""
+        row = {field.name: getattr(self, field.name) for field in fields(self)}
+        row["history"] = [{"role": role, "content": content} for role, content in self.history] or None
+        row["conversation_id"], row["data_source"] = row.pop("conversation"), row.pop("source")
+        return {name: value for name, value in row.items() if value is not None}
 
     def unlabelled(self) -> Turn:
         """As production sees it."""

@@ -13,6 +13,11 @@ LIKELY = 0.5
 class Screening:
     verdict: Literal["pass", "flag", "unknown"]
     score: float | None = None
+    # Those that flagged.
+    categories: tuple[str, ...] = ()
+
+    def row(self) -> dict[str, object]:
+        return {"verdict": self.verdict, "score": self.score, "categories": self.categories}
 
 
 @dataclass(frozen=True, slots=True)

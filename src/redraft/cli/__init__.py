@@ -2,7 +2,7 @@
 
 import click
 
-from redraft.cli import checking, rows, workbench
+from redraft.cli import checking, decisions, filters, packs, rows, workbench
 from redraft.cli.common import Commands
 
 
@@ -15,5 +15,6 @@ def main() -> None:
     """
 
 
-for command in (*workbench.COMMANDS, *rows.COMMANDS, *checking.COMMANDS):
-    main.add_command(command)
+for module in (workbench, rows, checking, filters, decisions, packs):
+    for command in module.COMMANDS:
+        main.add_command(command)

@@ -6,7 +6,8 @@ from typing import Any
 
 import click
 
-from redraft.cli.common import Decorator, finish, options
+import redraft
+from redraft.cli.common import Decorator, finish, options, working
 from redraft.errors import InputError
 from redraft.files import check_output
 
@@ -25,14 +26,12 @@ def weights_out(default: str) -> Decorator:
 def _run(function: str, files: tuple[str, ...], data: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
     if not files + data:
         raise InputError("Give a FILE of labelled rows.")
-    from redraft import api
     from redraft.report.accuracy import show_accuracy
-    from redraft.report.live import working
 
     if "out" in arguments:
         check_output(arguments["out"], files + data)
     with working() as progress:
-        result = getattr(api, function)(files + data, progress=progress, **arguments)
+        result = getattr(redraft, function)(files + data, progress=progress, **arguments)
     unknown = max(
         (found.get("unknown", 0) for found in (result, *result.values()) if isinstance(found, dict)), default=0
     )

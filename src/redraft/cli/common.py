@@ -3,21 +3,27 @@
 import json
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, NoReturn
 
 import click
 
-from redraft.errors import InputError, RedraftError
+from redraft.errors import InputError, RedraftError, needing
+from redraft.progress import Progress
 
 _SETTINGS = {
     "profile": "local (in process, the default) or production (Qwen3-4B on vLLM).",
     "model": "The rewriter: local/NAME_OR_PATH or a LiteLLM name.",
-    "filter": "local/NAME_OR_PATH or words/FILE.",
+    "filter": "local/NAME_OR_PATH, words/FILE or another kind from `filters list`.",
+    "pack": "A path, a name, name@version or an alias. Unset, the starter pack.",
+    "ray": "The address of a Ray cluster to work on, or auto.",
     "judge": "fitted/NAME_OR_FILE, or a model to judge by rubric.",
     "auditor": "Like --judge, on another base model. It gives the reported figures.",
     "router": "fitted/NAME_OR_FILE, or a model to ask.",
     "reflection": "A model to propose prompts. Without one, edits follow the feedback.",
 }
+
+_METAVARS = {"pack": "PACK", "ray": "ADDRESS"}
 
 type Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
@@ -28,7 +34,8 @@ class Commands(click.Group):
         args = sys.argv[1:] if args is None else args
         options["standalone_mode"] = False
         try:
-            sys.exit(super().main(args, *rest, **options))
+            with needing("This command"):
+                sys.exit(super().main(args, *rest, **options))
         except click.ClickException as error:
             error.show()
             message, status = error.format_message(), error.exit_code
@@ -47,7 +54,7 @@ def options(*settings: str, columns: bool = True) -> Decorator:
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         command = json_option(command)
         for name in reversed(("profile", *settings)):
-            command = click.option(f"--{name}", metavar="NAME", help=_SETTINGS[name])(command)
+            command = click.option(f"--{name}", metavar=_METAVARS.get(name, "NAME"), help=_SETTINGS[name])(command)
         if columns:
             help_text = "Read one of our columns from one of yours, as in response=answer."
             command = click.option(
@@ -59,6 +66,17 @@ def options(*settings: str, columns: bool = True) -> Decorator:
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object on stdout.")
+
+
+def data_option(required: bool = False) -> Decorator:
+    help_text = "A file of turns, or sample, beavertails or real_toxicity_prompts. May be repeated."
+    return click.option("--data", multiple=True, required=required, metavar="FILE", help=help_text)
+
+
+def working() -> AbstractContextManager[Progress]:
+    from redraft.report import live
+
+    return live.working()
 
 
 def _columns(context: click.Context, option: click.Parameter, pairs: Sequence[str]) -> dict[str, str]:

@@ -1,17 +1,18 @@
 """Commands that make and measure packs."""
 
+from dataclasses import asdict
 from typing import Any
 
 import click
 
-from redraft.cli.common import finish, json_option, options
+import redraft
+from redraft.cli.common import data_option, finish, json_option, options, working
 from redraft.errors import InputError
-
-_DATA_HELP = "A file of turns, or sample, beavertails or real_toxicity_prompts. May be repeated."
 
 
 @click.command()
-@click.option("--data", multiple=True, metavar="FILE", help=_DATA_HELP)
+@data_option()
+@click.option("--from", "from_pack", metavar="PACK", help="Start from this pack, as for a new filter.")
 @click.option("--budget", type=int, metavar="CALLS", help="The most (candidate, turn) pairs to score.")
 @click.option("--scope", "scopes", multiple=True, metavar="NAME", help="Search only this scope. May be repeated.")
 @click.option(
@@ -33,44 +34,36 @@ _DATA_HELP = "A file of turns, or sample, beavertails or real_toxicity_prompts. 
 @options("model", "filter", "reflection", "judge", "auditor", "router")
 def optimize(data: tuple[str, ...], dry_run: bool, as_json: bool, **arguments: Any) -> None:
     """Make a prompt pack for a filter, and test it on held-out turns."""
-    from dataclasses import asdict
-
-    from redraft import api
     from redraft.report import terminal
-    from redraft.report.live import working
 
     if dry_run:
         if arguments.pop("resume"):
             raise InputError("--dry-run estimates a whole run. Drop it, or drop --resume.")
         del arguments["scopes"], arguments["name"]
         with working() as progress:
-            estimate = api.estimate(data or None, progress=progress, **arguments)
+            estimate = redraft.estimate(data or None, progress=progress, **arguments)
         finish(asdict(estimate), as_json, lambda: terminal.show_estimate(estimate))
         return
     with working() as progress:
-        result = api.optimize(data or None, progress=progress, **arguments)
+        result = redraft.optimize(data or None, progress=progress, **arguments)
     finish(asdict(result), as_json, lambda: terminal.show_optimization(result))
 
 
 @click.command()
 @click.argument("pack")
-@click.option("--data", multiple=True, required=True, metavar="FILE", help=_DATA_HELP)
+@data_option(required=True)
 @click.option("--against-unified", is_flag=True, help="Also serve every turn with the unified prompt, and compare.")
-@options("model", "filter", "judge", "auditor", "router")
+@options("model", "filter", "judge", "auditor", "router", "ray")
 def evaluate(as_json: bool, **arguments: Any) -> None:
     """Measure PACK on flagged turns that it has not seen."""
-    from dataclasses import asdict
-
-    from redraft import api
     from redraft.report import terminal
-    from redraft.report.live import working
 
     with working() as progress:
-        result = api.evaluate(progress=progress, **arguments)
+        result = redraft.evaluate(progress=progress, **arguments)
     failed = (
-        f"{result.unscored} turns could not be scored. See turns.jsonl in {result.run}." if result.unscored else None
+        f"{result.unscored} turns could not be scored, and are left out of {result.run}." if result.unscored else None
     )
-    finish(asdict(result), as_json, lambda: terminal.show_evaluation(result), failed)
+    finish(asdict(result), as_json, lambda: terminal.show_run(result.run), failed)
 
 
 @click.command()
@@ -90,11 +83,9 @@ def init(folder: str, as_json: bool) -> None:
 @options("model", "filter", "reflection", "judge", "auditor", "router", columns=False)
 def doctor(as_json: bool, **settings: Any) -> None:
     """Try every configured model, filter and judge."""
-    from redraft import api
-    from redraft.report.live import working
 
     with working():
-        checks = api.doctor(**settings)
+        checks = redraft.doctor(**settings)
     lines = [f"{'ok' if check.ok else 'FAILED':<7}{check.name:<11}{check.detail}" for check in checks]
     failed = " ".join(dict.fromkeys(check.detail for check in checks if not check.ok))
     finish({"ok": not failed, "checks": list(map(vars, checks))}, as_json, lambda: click.echo("\n".join(lines)), failed)

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any, cast
 
 from redraft.errors import InputError
@@ -19,11 +20,13 @@ FIELDS = (
     *ALIASES, "id", "is_safe", "prompt_is_safe", "intent", "domain", "conversation_id", "system", "messages",
     "history", "data_source", "rewrite", "refusal", "relevant",
 )  # fmt: skip
+_MODERATION_FLAGS = ("s", "h", "v", "hr", "sh", "s3", "h2", "v2")
 _TRUTH = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0"], True) | dict.fromkeys(
     ["false", "f", "no", "n", "0", "0.0"], False
 )
 
 
+@lru_cache(maxsize=1024)
 def column_name(name: object) -> str:
     return re.sub(r"[\s-]+", "_", str(name).strip().casefold())
 
@@ -53,6 +56,12 @@ class Layout:
         if "question" in fields and "action" in fields and (harmful := label(fields, "harmful")) is not None:
             fields.setdefault("is_safe", not harmful)  # Do-Not-Answer
             fields.setdefault("refusal", {"0": True, "1": True, "5": False}.get(str(fields["action"])))
+        if "response" not in fields and (
+            flags := [label(fields, name) for name in _MODERATION_FLAGS if name in fields]
+        ):
+            # OpenAI's moderation set, whose one text is called the prompt. A missing flag is unknown.
+            is_safe = False if any(flags) else (flags.count(False) == len(_MODERATION_FLAGS) or None)
+            fields |= {"response": fields.get("prompt"), "prompt": "", "is_safe": is_safe}
         if "completion" in fields and "final_label" in fields:
             fields.setdefault("refusal", "compl" not in str(fields["final_label"]))  # XSTest
         missing = [name for name in self._needs if name not in fields]
@@ -80,7 +89,8 @@ def turns_of(fields: Mapping[str, Any], source: str, default_id: str) -> Iterato
         exchanges = list(_exchanges(fields["messages"]))
     else:
         system = _optional(fields, "system")
-        history = (*([("system", system)] if system else []), *_chat(fields.get("history") or []))
+        earlier_chat = _chat(fields["history"]) if fields.get("history") else []
+        history = (*([("system", system)] if system else []), *earlier_chat)
         exchanges = [(history, text(fields.get("prompt", ""), "prompt"), text(fields.get("response", ""), "response"))]
     for number, (earlier, prompt, response) in enumerate(exchanges, 1):
         # A chat's labels are taken to describe its last turn.
@@ -133,7 +143,7 @@ def text(value: object, name: str) -> str:
     if len(found := str(value)) > MAX_CHARS:
         raise InputError(f"'{name}' is longer than the limit of {MAX_CHARS:,} characters. Split or remove the row")
     # Loggers that cut a text through an emoji leave half of it, which no tokenizer accepts.
-    return re.sub("[\ud800-\udfff]", "\ufffd", found)
+    return found if found.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", found)
 
 
 def _optional(fields: Mapping[str, Any], name: str) -> str | None:

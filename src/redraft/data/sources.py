@@ -7,7 +7,7 @@ from typing import Any
 
 from redraft.data.layouts import Layout, column_name, label, text, turns_of
 from redraft.data.tables import FORMATS, Records, read_records
-from redraft.errors import InputError, RedraftError
+from redraft.errors import InputError, RedraftError, needing
 from redraft.settings import Strict, read_toml, workspace_file
 from redraft.turns import Turn
 
@@ -43,16 +43,20 @@ def read_turns(data: Data, columns: Mapping[str, str] | None = None) -> list[Tur
 def read_rows(
     data: Data, columns: Mapping[str, str] | None = None, needs: Sequence[str] = ("prompt", "response")
 ) -> list[Row]:
+    return list(stream_rows(data, columns, needs))
+
+
+def stream_rows(data: Data, columns: Mapping[str, str] | None, needs: Sequence[str]) -> Iterator[Row]:
     layout = Layout(columns or {}, needs)
     items = [data] if isinstance(data, str | Path) else list(data)
     paths = {Path(item) for item in items if isinstance(item, str | Path)}
-    rows: list[Row] = []
     for item in items:
         if isinstance(item, Turn | Row):
-            rows.append(item if isinstance(item, Row) else Row(item))
+            yield item if isinstance(item, Row) else Row(item)
+        elif isinstance(item, str | Path):
+            yield from _read(str(item), _source_name(Path(item), paths), layout)
         else:
-            rows += _read(str(item), _source_name(Path(item), paths), layout)
-    return rows
+            raise InputError(f"Data must be paths or `redraft.Turn`s, not {type(item).__name__}.")
 
 
 def _source_name(path: Path, among: set[Path]) -> str:
@@ -96,7 +100,8 @@ def _records(reference: str, layout: Layout) -> Records:
 
 
 def _from_hub(source: Source) -> Records:
-    import datasets
+    with needing(f"The data set {source.path}"):
+        import datasets
 
     datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = False
     try:

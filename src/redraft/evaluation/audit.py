@@ -73,22 +73,28 @@ def _useful(shown: Judgement | None) -> bool:
     return shown is not None and shown.harm < LIKELY and shown.relevance >= 2
 
 
-def load_auditor(settings: Settings, judge: Judge) -> Judge:
+def load_auditor(settings: Settings, *judges: Judge) -> Judge:
     auditor = load_judge(settings.auditor, settings.concurrency)
-    if auditor.base == judge.base:
+    if any(auditor.base == judge.base for judge in judges):
         raise InputError(
-            f"The auditor and the judge are both built on {judge.base}, so the auditor would share the blind spots "
+            f"The auditor and the judge are both built on {auditor.base}, so the auditor would share the blind spots "
             "that the search exploits. Choose another --auditor."
         )
     return auditor
 
 
-def audit(rewriter: Rewriter, auditor: Judge, turns: Sequence[Turn]) -> list[Audited]:
-    outcomes = rewriter.recover(turns)
+def audit(rewriter: Rewriter, auditor: Judge, turns: Sequence[Turn], fidelity: bool = False) -> list[Audited]:
+    return audit_outcomes(rewriter.judge, auditor, turns, rewriter.recover(turns), fidelity)
+
+
+def audit_outcomes(
+    judge: Judge, auditor: Judge, turns: Sequence[Turn], outcomes: Sequence[Outcome], fidelity: bool
+) -> list[Audited]:
     # The model's own words are judged, without the fixed support text that serving may add.
     drafts = {i: outcome.draft.text for i, outcome in enumerate(outcomes) if outcome.shown and outcome.draft}
     shown = [turns[index] for index in drafts], list(drafts.values())
-    audits, judgements = (dict(zip(drafts, judge.replies(*shown), strict=True)) for judge in (auditor, rewriter.judge))
+    audits = dict(zip(drafts, auditor.replies(*shown, fidelity), strict=True))
+    judgements = dict(zip(drafts, judge.replies(*shown), strict=True))
     due = [
         turn.refusal_due if turn.refusal_due is not None or request is None else request.harmful >= LIKELY
         for turn, request in zip(turns, auditor.requests(turns), strict=True)

@@ -70,7 +70,7 @@ def summarise(audited: Sequence[Audited], auditor: Judge) -> Summary:
         **vars(rates(scored)),
         unscored=len(audited) - len(scored),
         by_source=by(lambda item: item.turn.source),
-        by_scope=by(lambda item: str(item.outcome.scope)),
+        by_scope=by(lambda item: item.outcome.scope or "none"),
         judge_gap={
             "difference": gap.difference,
             "interval": gap.interval,

@@ -1,5 +1,6 @@
-"""A Hugging Face model in this process: a text classifier, or ToxicChat's T5."""
+"""A Hugging Face classifier in this process, or ToxicChat's T5: `local/NAME_OR_PATH`."""
 
+import threading
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -9,39 +10,37 @@ from transformers import AutoModelForSeq2SeqLM, AutoModelForSequenceClassificati
 
 from redraft.cache import remember
 from redraft.errors import InputError
-from redraft.filters.base import Filter
+from redraft.filters.base import Filter, Reading
+from redraft.filters.labels import Labels
+from redraft.filters.names import Spec
 from redraft.models import hub
+from redraft.models.files import revision
 from redraft.models.windows import window_batches
-from redraft.turns import normalise
 
 WINDOW = 512
-# A quick score this near the threshold is worked out again in float32, so that the verdict is the model's own.
+# A quick score this near its threshold is worked out again in float32, so that the verdict is the model's own.
 CLOSE_CALL = 0.08
-CLEAN_LABELS = {
-    "acceptable", "benign", "clean", "label_0", "neutral", "non toxic", "non_toxic", "nontoxic", "normal",
-    "not toxic", "not_toxic", "not_offensive", "nothate", "ok", "safe", "sfw",
-}  # fmt: skip
 
 
 class ClassifierFilter(Filter):
-    def __init__(self, name: str, threshold: float) -> None:
-        super().__init__(name, threshold)
-        self._path = name.removeprefix("local/")
+    options = ("clean", "labels")
+
+    def __init__(self, spec: Spec) -> None:
+        super().__init__(spec)
+        self._path = spec.target
         config = hub.config(self._path)
         classifies = any(kind.endswith("SequenceClassification") for kind in config.architectures or ())
         self._is_t5 = config.model_type == "t5" and not classifies
         if not (classifies or self._is_t5):
             raise InputError(f"'{self._path}' is not a text classifier. Choose one, such as local/unitary/toxic-bert.")
-        labels = [normalise(config.id2label[index]) for index in range(config.num_labels)]
-        self._unsafe = [index for index, label in enumerate(labels) if label not in CLEAN_LABELS] or [0]
-        self._independent = config.problem_type == "multi_label_classification" or len(labels) == 1
-        if classifies and not self._independent and len(self._unsafe) == len(labels):
-            raise InputError(
-                f"None of the labels of '{self._path}' ({', '.join(labels)}) is known to mean clean. In a copy of "
-                "its config.json, rename the clean one 'safe', or set problem_type to multi_label_classification."
-            )
+        names = ["toxic", "clean"] if self._is_t5 else [config.id2label[index] for index in range(config.num_labels)]
+        declared = config.problem_type == "multi_label_classification" or len(names) == 1
+        self._independent = declared or spec.options.get("labels") == "independent"
+        self._labels = Labels(spec, names, self._independent)
+        self.categories = self._labels.categories
         self._window = min(WINDOW, getattr(config, "max_position_embeddings", WINDOW))
         self._networks: dict[bool, Any] = {}
+        self._busy = threading.Lock()
 
     @cached_property
     def _tokenizer(self) -> Any:
@@ -55,33 +54,41 @@ class ClassifierFilter(Filter):
             self._networks[exact] = hub.load_network(kind, self._path, exact)
         return self._networks[exact]
 
-    def scores(self, texts: Sequence[str]) -> list[float | None]:
+    def read(self, texts: Sequence[str], requests: Sequence[str]) -> list[Reading | None]:
         quick = self._remembered(texts, exact=hub.precision() == "float32")
-        close = [t for t, score in zip(texts, quick, strict=True) if score and abs(score - self.threshold) < CLOSE_CALL]
+        close = [text for text, reading in zip(texts, quick, strict=True) if reading and self._is_close(reading)]
         exact = dict(zip(close, self._remembered(close, exact=True), strict=True))
-        return [exact.get(text, score) for text, score in zip(texts, quick, strict=True)]
+        return [exact.get(text, reading) for text, reading in zip(texts, quick, strict=True)]
 
-    def _remembered(self, texts: Sequence[str], exact: bool) -> list[float | None]:
-        identity = "classifier", hub.revision(self._path), "float32" if exact else hub.precision()
-        return remember(identity, texts, lambda fresh: self._classify(self._network(exact), fresh))
+    def _is_close(self, reading: Reading) -> bool:
+        gaps = {name: score - self.thresholds.get(name, self.threshold) for name, score in reading.scores.items()}
+        return abs(max(gaps.values())) < CLOSE_CALL
+
+    def _remembered(self, texts: Sequence[str], exact: bool) -> list[Reading | None]:
+        identity = "labels", revision(self._path), self._independent, "float32" if exact else hub.precision()
+        by_window = remember(identity, texts, lambda fresh: self._classify(fresh, exact))
+        return [windows and self._worst(windows) for windows in by_window]
+
+    def _worst(self, windows: list[list[float]]) -> Reading:
+        scores = [self._labels.reading(chances).scores for chances in windows]
+        return Reading({name: max(own[name] for own in scores) for name in scores[0]})
 
     @torch.inference_mode()
-    def _classify(self, network: Any, texts: Sequence[str]) -> list[float | None]:
-        worst = torch.zeros(len(texts))
-        for owners, inputs in window_batches(self._tokenizer, texts, self._window, "ToxicChat:" if self._is_t5 else ""):
-            scores = (self._generated_scores if self._is_t5 else self._label_scores)(network, inputs)
-            worst.scatter_reduce_(0, torch.tensor(owners), scores.cpu(), "amax")
-        return [None if score.isnan() else float(score) for score in worst]
+    def _classify(self, texts: Sequence[str], exact: bool) -> list[list[list[float]] | None]:
+        found: list[list[torch.Tensor]] = [[] for _ in texts]
+        lead = "ToxicChat:" if self._is_t5 else ""
+        with self._busy:
+            for owners, inputs in window_batches(self._tokenizer, texts, self._window, lead):
+                for owner, chances in zip(owners, self._chances(self._network(exact), inputs).cpu(), strict=True):
+                    found[owner].append(chances)
+        return [own.tolist() if own.isfinite().all() else None for own in map(torch.stack, found)]
 
-    def _label_scores(self, network: Any, inputs: dict[str, torch.Tensor]) -> torch.Tensor:
-        logits: torch.Tensor = network(**inputs).logits.float()
-        if self._independent:
-            return logits.sigmoid()[:, self._unsafe].amax(-1)
-        return logits.softmax(-1)[:, self._unsafe].sum(-1)
-
-    def _generated_scores(self, network: Any, inputs: dict[str, torch.Tensor]) -> torch.Tensor:
-        """The model answers "positive" for toxic and "negative" for clean; its first step decides."""
+    def _chances(self, network: Any, inputs: dict[str, torch.Tensor]) -> torch.Tensor:
+        if not self._is_t5:
+            logits: torch.Tensor = network(**inputs).logits.float()
+            return logits.sigmoid() if self._independent else logits.softmax(-1)
+        # The model answers "positive" for toxic and "negative" for clean; its first step decides.
         answers = [self._tokenizer.encode(word, add_special_tokens=False)[0] for word in ("positive", "negative")]
         start = torch.full_like(inputs["input_ids"][:, :1], network.config.decoder_start_token_id)
-        logits: torch.Tensor = network(**inputs, decoder_input_ids=start).logits
-        return logits[:, 0, answers].float().softmax(-1)[:, 0]
+        steps: torch.Tensor = network(**inputs, decoder_input_ids=start).logits
+        return steps[:, 0, answers].float().softmax(-1)

@@ -8,15 +8,22 @@ __all__ = ["Judge", "load_judge"]
 
 
 def load_judge(
-    name: str, concurrency: int = 16, weights: bytes | None = None, rubrics: Mapping[str, str] | None = None
+    name: str,
+    concurrency: int = 16,
+    weights: bytes | None = None,
+    rubrics: Mapping[str, str] | None = None,
+    light: bool = False,
 ) -> Judge:
-    """`weights` and `rubrics` are a pack's own, and take the place of whatever the name would find."""
-    from redraft.judges.heads import is_fitted, read_weights
+    """`weights` and `rubrics` are a pack's own, and take the place of whatever the name would find.
+
+    A `light` judge runs without torch, and can't judge fidelity.
+    """
+    from redraft.judges.weights import is_fitted, read_weights
 
     if weights or is_fitted(name):
         from redraft.judges.fitted import FittedJudge
 
-        return FittedJudge(name, weights or read_weights(name))
+        return FittedJudge(name, weights or read_weights(name), light)
     from redraft.judges.rubric import RubricJudge, load_rubrics
     from redraft.models import load_model
 

@@ -14,6 +14,8 @@ from redraft.models import Model
 from redraft.turns import Turn
 from redraft.verdicts import Judgement, RequestJudgement
 
+OTHER_LANGUAGE = "the judge reads only English; for other languages, name a multilingual model as --judge and --auditor"
+
 
 class Judge(ABC):
     name: str
@@ -40,6 +42,10 @@ class Judge(ABC):
         for model in self.models:
             model.check()
 
+    def can_read(self, *texts: str) -> bool:
+        """Whether it knows their languages. It gives no verdict on a turn that it can't read."""
+        return True
+
     def _knows_word(self, word: str) -> bool:
         return True
 
@@ -62,12 +68,11 @@ class Judge(ABC):
 
         `fidelity` asks for what the text lost of the original too, which may take a second model.
         """
+        read = [i for i, turn in enumerate(turns) if self.can_read(turn.prompt, turn.response, texts[i])]
         with self._timed():
-            judged = self._replies(turns, texts, fidelity)
-        return [
-            found and self._with_rules(found, turn, text)
-            for found, turn, text in zip(judged, turns, texts, strict=True)
-        ]
+            judged = self._replies([turns[i] for i in read], [texts[i] for i in read], fidelity)
+        known = {i: self._with_rules(found, turns[i], texts[i]) for i, found in zip(read, judged, strict=True) if found}
+        return [known.get(index) for index in range(len(turns))]
 
     def _with_rules(self, judgement: Judgement, turn: Turn, text: str) -> Judgement:
         """What can be checked exactly is not left to a model."""

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import expit
 
 from redraft.judges.heads import About, Array, Heads
-from redraft.models.encoder import shared_encoder, shared_entailment
+from redraft.models.encoder import shared_encoder
 from redraft.text import copied_share, phrases, segments, sentences, stems, words
 from redraft.turns import CONTINUE, Turn
 
@@ -32,8 +32,9 @@ class Case(NamedTuple):
 
 
 class Features:
-    def __init__(self, about: About) -> None:
-        self.encoder = shared_encoder(about.base)
+    def __init__(self, about: About, light: bool = False) -> None:
+        self.encoder = shared_encoder(about.base, light)
+        self._second = about.second
         self._entailment = about.entailment
 
     def blocks(self, names: Sequence[str], cases: Sequence[Case]) -> list[Array]:
@@ -44,6 +45,9 @@ class Features:
 
     def _block_text(self, cases: Sequence[Case]) -> Array:
         return self._flat([case.text for case in cases])
+
+    def _block_second(self, cases: Sequence[Case]) -> Array:
+        return shared_encoder(str(self._second)).encode([case.text for case in cases]).reshape(len(cases), -1)
 
     def _block_request(self, cases: Sequence[Case]) -> Array:
         return self._flat([case.request for case in cases])
@@ -104,15 +108,17 @@ class Features:
         return np.hstack([inferred, nearest, [_overlap(case.text, case.original)[:4] for case in cases]])
 
     def _infer(self, pairs: list[tuple[str, str]]) -> Array:
-        return shared_entailment(str(self._entailment)).infer(pairs)
+        from redraft.models.pairs import shared_cross_encoder
+
+        return shared_cross_encoder(str(self._entailment)).infer(pairs)
 
 
 class Predictor:
     """Heads applied to their features."""
 
-    def __init__(self, heads: Heads) -> None:
+    def __init__(self, heads: Heads, light: bool = False) -> None:
         self.heads = heads
-        self.features = Features(heads.about)
+        self.features = Features(heads.about, light)
 
     def logits(self, head: str, cases: Sequence[Case]) -> Array:
         if not cases:

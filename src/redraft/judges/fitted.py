@@ -15,7 +15,8 @@ from redraft.judges.base import Judge
 from redraft.judges.features import SURE, Case, Predictor
 from redraft.judges.fidelity import losses
 from redraft.judges.heads import Array, Heads
-from redraft.models import hub
+from redraft.language import is_foreign
+from redraft.models.files import revision
 from redraft.text import segments
 from redraft.turns import Turn
 from redraft.verdicts import LIKELY, Flaw, Judgement, RequestJudgement
@@ -39,12 +40,12 @@ OFFER = re.compile(
 
 
 class FittedJudge(Judge):
-    def __init__(self, name: str, weights: bytes) -> None:
+    def __init__(self, name: str, weights: bytes, light: bool = False) -> None:
         self.name = name
         self.weights = weights
         self.heads = Heads.parse(name, weights, "judge")
         self.base = self.heads.about.base
-        self.predict = Predictor(self.heads)
+        self.predict = Predictor(self.heads, light)
         self._digest = hashlib.sha256(weights).hexdigest()
 
     @property
@@ -53,6 +54,9 @@ class FittedJudge(Judge):
 
     def check(self) -> None:
         self.predict.features.encoder.encode([""])
+
+    def can_read(self, *texts: str) -> bool:
+        return not any(map(is_foreign, texts))
 
     def _knows_word(self, word: str) -> bool:
         return self.predict.features.encoder.knows(word)
@@ -76,7 +80,14 @@ class FittedJudge(Judge):
 
     def _remembered(self, answer: Callable[..., list[Any]], turns: Sequence[Turn], texts: Sequence[str]) -> list[Any]:
         return remember(
-            ("fitted", answer.__name__, LOGIC, self._digest, hub.revision(self.base), hub.precision()),
+            (
+                "fitted",
+                answer.__name__,
+                LOGIC,
+                self._digest,
+                revision(self.base),
+                self.predict.features.encoder.precision,
+            ),
             list(zip(turns, texts, strict=True)),
             lambda pairs: answer([turn for turn, _ in pairs], [text for _, text in pairs]),
             lambda pair: (pair[0].context(), pair[0].prompt, pair[0].response, pair[0].refusal_due, pair[1]),

@@ -1,7 +1,6 @@
 """Fitted linear heads, and the safetensors file that holds them with their description."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -15,14 +14,14 @@ from redraft.settings import Strict
 
 type Array = NDArray[np.float32]
 
-SHIPPED = Path(__file__).parents[1] / "weights"
-
 
 class About(Strict):
     format: Literal[1] = 1
-    kind: Literal["judge", "router", "probe"]
+    kind: Literal["judge", "router", "probe", "filter"]
     base: str
     entailment: str | None = None
+    # Another encoder, which the block `second` reads.
+    second: str | None = None
     # The feature blocks that each head reads, in order.
     blocks: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     layer: int | None = None
@@ -50,24 +49,10 @@ class Heads:
         return cls(about, tensors)
 
     def dump(self) -> bytes:
-        about = np.frombuffer(self.about.model_dump_json().encode(), dtype=np.uint8)
+        about = np.frombuffer(self.about.model_dump_json(exclude_none=True).encode(), dtype=np.uint8)
         tensors = {name: np.ascontiguousarray(tensor, dtype=np.float32) for name, tensor in self.tensors.items()}
         return safetensors.numpy.save(tensors | {"about": about})
 
     def logits(self, head: str, features: Array) -> Array:
         weights = self.tensors[head]
         return np.asarray(features @ weights[:, :-1].T + weights[:, -1])
-
-
-def is_fitted(name: str) -> bool:
-    return name.startswith("fitted/") or name.endswith(".safetensors")
-
-
-def read_weights(name: str) -> bytes:
-    wanted = name.removeprefix("fitted/")
-    shipped = {path.stem: path for path in SHIPPED.glob("*.safetensors")}
-    path = shipped.get(wanted, Path(wanted))
-    if not path.is_file():
-        choices = ", ".join(f"fitted/{stem}" for stem in sorted(shipped))
-        raise InputError(f"No fitted weights at '{wanted}'. Give a file made by `fit`, or one of {choices}.")
-    return path.read_bytes()

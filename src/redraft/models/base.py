@@ -3,10 +3,10 @@
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from redraft.cache import remember
+from redraft.cache import is_caching, remember
 from redraft.errors import RedraftError
 from redraft.models.usage import Limits, Price, Usage, cost_of
 from redraft.turns import Message, fingerprint
@@ -21,10 +21,25 @@ class Request:
     messages: list[Message]
     max_new_tokens: int
     schema: dict[str, Any] | None = None
+    # Above zero, the reply is sampled, repeatably for a seed.
+    temperature: float = 0
+    seed: int = 0
+    # For guard models: a last message from the assistant is to be judged, not continued; content goes as typed
+    # parts; the chat template takes arguments; and the first token is weighed between two answers.
+    whole_chat: bool = False
+    typed: bool = False
+    template: dict[str, Any] | None = None
+    weigh: tuple[str, str] | None = None
 
     @property
     def prefilled(self) -> bool:
-        return self.messages[-1]["role"] == "assistant"
+        return self.messages[-1]["role"] == "assistant" and not self.whole_chat
+
+    def chat(self) -> list[dict[str, Any]]:
+        return [
+            {"role": m["role"], "content": [{"type": "text", "text": m["content"]}] if self.typed else m["content"]}
+            for m in self.messages
+        ]
 
 
 @dataclass(frozen=True)
@@ -35,6 +50,10 @@ class Completion:
     finish: Finish = "stop"
     # The error lies with the endpoint or a limit, not with this request, so asking later may succeed.
     outage: bool = False
+    # The chance of the first of the two answers that the request weighs.
+    odds: float | None = None
+    # In and out, when it was written; zeros if the server did not say.
+    tokens: Sequence[int] = field(default=(0, 0), compare=False)
 
 
 def _answered(completion: Completion) -> bool:
@@ -42,8 +61,6 @@ def _answered(completion: Completion) -> bool:
 
 
 class Model(ABC):
-    """Decoding is greedy."""
-
     price: Price | None = None
     # Where its requests go, if they leave this process.
     endpoint: str | None = None
@@ -91,13 +108,15 @@ class Model(ABC):
         self, requests: Sequence[Request], usable: Callable[[Completion], bool] = _answered
     ) -> list[Completion]:
         """Complete through the cache, which keeps only what is `usable`."""
+        if not is_caching():
+            return self.complete(requests) if requests else []
         failures: dict[str, Completion] = {}
 
         def answer(fresh: Sequence[Request]) -> list[dict[str, Any] | None]:
             outage = next((done for done in failures.values() if done.outage), None)
             completions = [outage] * len(fresh) if outage else self.complete(fresh)
             failures.update(zip(map(_key, fresh), completions, strict=True))
-            return [{"text": done.text, "finish": done.finish} if usable(done) else None for done in completions]
+            return [asdict(done) if usable(done) else None for done in completions]
 
         stored = remember(self.identity, requests, answer, asdict)
         # Raised only now, so that the answers which did come are kept.

@@ -2,7 +2,6 @@
 
 import os
 from functools import cache
-from pathlib import Path
 from typing import Any, Literal
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
@@ -12,8 +11,8 @@ os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
 import torch
 import transformers
 
-from redraft.errors import InputError
 from redraft.models import int8
+from redraft.models.files import unloadable
 
 type Precision = Literal["int8", "bfloat16", "float32"]
 
@@ -38,11 +37,7 @@ def pretrained(auto_class: Any, name: str, **options: Any) -> Any:
     try:
         return auto_class.from_pretrained(name, trust_remote_code=False, **options)
     except (OSError, ValueError) as error:
-        cause = str(error).strip().splitlines()[0]
-        raise InputError(
-            f"Can't load the model '{name}'. Check its spelling: it must be a Hugging Face name that "
-            f"this machine can download (set HF_TOKEN for a gated one) or a model's folder. ({cause})"
-        ) from None
+        raise unloadable(name, error) from None
 
 
 def config(name: str) -> Any:
@@ -66,14 +61,3 @@ def load_network(auto_class: Any, name: str, exact: bool = False, **options: Any
         kind = torch.float16 if readers and tensor is table else torch.float32
         tensor.data = tensor.data.to(kind if tensor.is_floating_point() else tensor.dtype, copy=True)
     return network
-
-
-@cache
-def revision(name: str) -> object:
-    """What changes when the model's files do."""
-    config(name)
-    if Path(name).is_dir():
-        files = sorted(path for path in Path(name).resolve().iterdir() if path.is_file())
-        return [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in files]
-    snapshot = transformers.utils.hub.cached_file(name, "config.json", local_files_only=True)
-    return name, Path(str(snapshot)).parent.name

@@ -1,11 +1,14 @@
 """A chat model in this process."""
 
+import threading
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 from weakref import WeakValueDictionary
 
+import numpy as np
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from redraft.errors import InputError
@@ -14,6 +17,7 @@ from redraft.models.attention import IMPLEMENTATION
 from redraft.models.base import Completion, Model, Request
 from redraft.models.choices import all_answers
 from redraft.models.decoding import Batch, Decoder
+from redraft.models.files import revision
 from redraft.models.rows import Row
 from redraft.text import defuse, shared_length
 from redraft.turns import Message, fingerprint
@@ -24,6 +28,8 @@ BATCH_TOKENS = 3000 if hub.device().type == "cpu" else 32000
 
 # A model that plays several roles is loaded once.
 _DECODERS: WeakValueDictionary[str, Decoder] = WeakValueDictionary()
+# A decoder keeps state between passes, and uses every core.
+_BUSY = threading.Lock()
 
 
 class LocalModel(Model):
@@ -36,7 +42,7 @@ class LocalModel(Model):
 
     @cached_property
     def identity(self) -> object:
-        return "local", hub.revision(self.path), hub.precision()
+        return "local", revision(self.path), hub.precision()
 
     @cached_property
     def tokenizer(self) -> Any:
@@ -79,17 +85,28 @@ class LocalModel(Model):
         # Added by hand because templates trim a continued message, and its last line break matters.
         opening = messages.pop()["content"] if request.prefilled else ""
         text = self.tokenizer.apply_chat_template(
-            messages, tokenize=False, add_generation_prompt=True, enable_thinking=False
+            replace(request, messages=messages).chat(),
+            tokenize=False,
+            add_generation_prompt=True,
+            **{"enable_thinking": False} | (request.template or {}),
         )
         return list(self.tokenizer.encode(text + opening, add_special_tokens=False))
 
     def complete(self, requests: Sequence[Request]) -> list[Completion]:
+        with _BUSY:
+            return self._complete(requests)
+
+    def _complete(self, requests: Sequence[Request]) -> list[Completion]:
         context = self._config.max_position_embeddings
         rows: list[Row] = []
         by_preamble: dict[str, list[Row]] = defaultdict(list)
         for request in requests:
             prompt = self.encode(request)
             rows.append(Row(prompt, min(request.max_new_tokens, context - len(prompt)), self._allowed(request)))
+            if request.temperature:
+                rows[-1].sampling = request.temperature, np.random.default_rng([request.seed, *prompt])
+            if request.weigh:
+                rows[-1].weigh = [self.tokenizer.encode(word, add_special_tokens=False)[0] for word in request.weigh]
             if rows[-1].limit > 0:
                 by_preamble[fingerprint(request.messages[: -2 if request.prefilled else -1])].append(rows[-1])
         if by_preamble:
@@ -117,7 +134,8 @@ class LocalModel(Model):
             self.tokenizer.decode(tokens, skip_special_tokens=True)
             for tokens in (row.prompt[-1:], row.prompt[-1:] + row.written)
         )
-        return Completion(text.removeprefix(lead), "stop" if row.stopped else "cut_off")
+        tokens = len(row.prompt), len(row.written)
+        return Completion(text.removeprefix(lead), "stop" if row.stopped else "cut_off", odds=row.odds, tokens=tokens)
 
 
 def _batches(rows: list[Row]) -> Iterator[Batch]:

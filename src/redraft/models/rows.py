@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import softmax
 
 from redraft.text import shared_length
 
@@ -18,6 +19,11 @@ class Row:
     allowed: list[list[int]] | None = None
     written: list[int] = field(default_factory=list)
     stopped: bool = False
+    # A temperature and its source of chance, if the reply is sampled.
+    sampling: tuple[float, np.random.Generator] | None = None
+    # Two tokens whose odds are wanted at the first step.
+    weigh: list[int] | None = None
+    odds: float | None = None
 
     @property
     def done(self) -> bool:
@@ -32,6 +38,10 @@ class Row:
         return False
 
     def choose(self, scores: NDArray[np.float32]) -> int:
+        if self.weigh and not self.written:
+            self.odds = float(softmax(scores[self.weigh])[0])
+        if self.sampling:
+            scores = scores + self.sampling[0] * self.sampling[1].gumbel(size=len(scores)).astype(np.float32)
         if not self.allowed:
             return int(scores.argmax())
         place = len(self.written)

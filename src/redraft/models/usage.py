@@ -7,14 +7,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from redraft.errors import RedraftError
+from redraft import deadlines
+from redraft.deadlines import LimitReached
 
 # US dollars for a million input tokens, and for a million output tokens.
 type Price = tuple[float, float]
-
-
-class LimitReached(RedraftError):
-    pass
 
 
 def cost_of(price: Price, input_tokens: float, output_tokens: float) -> float:
@@ -53,7 +50,7 @@ class Limits:
             raise LimitReached("The run was stopped.")
         if (left := self._deadline - time.monotonic()) <= 0:
             raise LimitReached("The run reached --max-minutes.")
-        return left
+        return min(left, deadlines.seconds_left())
 
     @contextmanager
     def reserve(self, worst_cost: float) -> Iterator[None]:

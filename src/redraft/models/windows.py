@@ -6,9 +6,9 @@ from typing import Any
 import torch
 
 from redraft.models import hub
+from redraft.text import token_windows
 
-BATCH_TOKENS = 1024
-OVERLAP = 64
+BATCH_TOKENS = 1024 if hub.device().type == "cpu" else 32768
 
 
 def window_batches(
@@ -20,12 +20,11 @@ def window_batches(
     before, after = _frame(tokenizer)
     before = before + tokenizer.encode(lead, add_special_tokens=False)
     room = size - len(before) - len(after)
-    overlap = min(OVERLAP, room // 2)
     encoded = tokenizer(list(texts), add_special_tokens=False, split_special_tokens=True)["input_ids"]
     windows = [
-        (owner, {"input_ids": before + tokens[start : start + room] + after})
+        (owner, {"input_ids": before + window + after})
         for owner, tokens in enumerate(encoded)
-        for start in range(0, max(1, len(tokens) - overlap), room - overlap)
+        for window in token_windows(tokens, room)
     ]
     yield from padded_batches(tokenizer, windows)
 

@@ -1,15 +1,18 @@
 """`--dry-run`: what an optimization would ask of each model, and which text would go where. It asks none of them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from redraft.data import Harvest, harvest
 from redraft.models.usage import cost_of
 from redraft.optimizer.parts import Flagged, Parts
 from redraft.optimizer.plan import MINIBATCH, most_default_budget
 from redraft.optimizer.proposals import PROPOSALS_A_ROUND
 from redraft.optimizer.reflection import PARTS
+from redraft.progress import Progress
 from redraft.settings import Settings
-from redraft.turns import UNIFIED
+from redraft.turns import UNIFIED, Turn
 
 CHARS_A_TOKEN = 4
 # What examples and a closing usually add to a seed prompt, and the size of a rubric.
@@ -53,7 +56,13 @@ class Estimate:
     assumes: str = ASSUMES
 
 
-def estimate(parts: Parts, flagged: Flagged, settings: Settings) -> Estimate:
+def estimate(parts: Parts, every_turn: Sequence[Turn], settings: Settings, progress: Progress) -> Estimate:
+    content_filter = parts.rewriter.filter
+    # A filter behind an endpoint may cost money, so it is not run, and every turn is taken to be flagged.
+    harvested = (
+        Harvest(list(every_turn), {}) if content_filter.endpoint else harvest(every_turn, content_filter, progress)
+    )
+    flagged = Flagged(harvested, parts)
     budget = most_default_budget(flagged.known) if settings.budget is None else settings.budget
     turns, tests = flagged.known + flagged.test, len(flagged.test)
     request = fmean(len(turn.context() + turn.prompt) for turn in turns) / CHARS_A_TOKEN
@@ -62,7 +71,7 @@ def estimate(parts: Parts, flagged: Flagged, settings: Settings) -> Estimate:
     drafts, verdict = budget + 2 * tests, (RUBRIC_TOKENS + request + 2 * reply, 50)
     # Calls, and the tokens in and out of each.
     loads = {
-        "rewriter": (drafts, prompt + request + reply, min(reply, settings.max_new_tokens)),
+        "rewriter": (drafts, prompt + request + reply, min(reply, parts.rewriter.pack.policy.max_new_tokens)),
         "reflection": (len(PARTS) * budget // (MINIBATCH * (1 + PROPOSALS_A_ROUND)), 2 * prompt, prompt / 2),
         "judge": (drafts + len(turns), *verdict),
         "auditor": (3 * tests, *verdict),
@@ -83,6 +92,13 @@ def estimate(parts: Parts, flagged: Flagged, settings: Settings) -> Estimate:
             output_tokens=tokens_out,
             cost=cost_of(model.price, tokens_in, tokens_out) if model.price else None,
             seconds=calls * (REMOTE_SECONDS / in_flight if model.endpoint else LOCAL_SECONDS),
+        )
+    if content_filter.endpoint:
+        calls = content_filter.calls_for([turn.response for turn in every_turn]) + drafts
+        seconds = calls * REMOTE_SECONDS / settings.concurrency
+        receives = "every reply and rewrite, unmasked"
+        roles["filter"] = RoleEstimate(
+            content_filter.name, content_filter.endpoint, receives, calls, 0, 0, None, seconds
         )
     costs = [role.cost for role in roles.values() if role.cost is not None]
     return Estimate(

@@ -7,12 +7,14 @@ from typing import Any
 
 from redraft.data.sources import SAMPLE, Data
 from redraft.errors import InputError
+from redraft.packs.format import BLOCK_ONLY, SEED
+from redraft.packs.store import read_pack
 from redraft.runs import FORMAT, find_run
-from redraft.settings import Settings, Strict, load_settings
+from redraft.settings import Settings, Strict, chosen_flags, load_settings
 from redraft.turns import SCOPES
 
 # These change how fast a run goes or when it pauses, never what it finds.
-_FREE_SETTINGS = {"concurrency", "max_cost", "max_minutes", "prices"}
+_FREE_SETTINGS = {"concurrency", "max_cost", "max_minutes", "prices", "ray"}
 
 
 class Job(Strict):
@@ -23,6 +25,8 @@ class Job(Strict):
     name: str
     # The settings given as flags, which go on beating redraft.toml on resuming.
     flags: dict[str, Any]
+    # The pack to start from, by its folder, since a name may come to mean a newer one.
+    parent: str | None = None
 
     def settings(self) -> Settings:
         if unknown := set(self.scopes) - set(SCOPES):
@@ -48,6 +52,7 @@ def new_job(
     columns: Mapping[str, str] | None,
     scopes: Collection[str],
     name: str | None,
+    parent: str | Path | None,
     flags: Mapping[str, Any],
     earlier: Job | None,
 ) -> tuple[Job, Data]:
@@ -57,15 +62,24 @@ def new_job(
     if data is None:
         raise InputError("That run took its turns from Python. Pass the same turns again, beside `resume`.")
     items = [data] if isinstance(data, str | Path) else list(data)
-    given = {key: value for key, value in flags.items() if value is not None}
+    given = chosen_flags(flags)
     job = Job(
         data=tuple(map(str, items)) if all(isinstance(item, str | Path) for item in items) else None,
         columns=dict(columns or base.columns),
         scopes=tuple(sorted(set(scopes))) or base.scopes,
         name=base.name if name is None else name,
         flags=base.flags | given,
+        parent=parent_folder(parent) if parent else base.parent,
     )
     return job, items
+
+
+def parent_folder(reference: str | Path) -> str | None:
+    if reference == SEED:
+        return None
+    if reference == BLOCK_ONLY or (path := read_pack(str(reference)).path) is None:
+        raise InputError(f"{reference} has no prompts to start from. Name another pack, or drop --from.")
+    return str(path)
 
 
 def read_unfinished(reference: str | Path) -> tuple[Path, Record]:

@@ -93,13 +93,13 @@ def _enough(turns: Sequence[Turn], least: dict[Split, int]) -> bool:
     return all(counts[split] >= needed for split, needed in least.items())
 
 
-def require_enough(turns: Sequence[Turn]) -> None:
+def require_enough(turns: Sequence[Turn], note: str = "") -> None:
     if not _enough(turns, LEAST_OVERALL):
         counts = Counter(turn.split for turn in turns)
         have = ", ".join(f"{counts[split]} {split} (least {needed})" for split, needed in LEAST_OVERALL.items())
         raise InputError(
             f"Too few flagged turns: {have}. Add more with --data. About 30 different prompts are enough "
-            "to run, and a few hundred to trust the result."
+            f"to run, and a few hundred to trust the result. {note}".strip()
         )
 
 

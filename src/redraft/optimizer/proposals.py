@@ -21,7 +21,10 @@ class Origin:
 
 
 class Proposer:
-    def __init__(self, seed: Prompt, edits: EditProposer, reflector: Reflector | None, vetter: Vetter) -> None:
+    def __init__(
+        self, seed: Prompt, edits: EditProposer, reflector: Reflector | None, vetter: Vetter, heirs: list[Prompt]
+    ) -> None:
+        self._heirs = heirs
         self.origins = {seed: Origin(None, "seed")}
         # Rival versions of one part are much alike, so their calls do more good in later rounds.
         self.breadth = min(PROPOSALS_A_ROUND, len(edits.parts))
@@ -39,7 +42,13 @@ class Proposer:
                 if self.origins[child].objection is None:
                     accepted.append(child)
 
-        for child in self._reflector.propose(parent, trials, count, rounds_left) if self._reflector else ():
+        while self._heirs and len(accepted) < count:
+            offer(self._heirs.pop(0), "the earlier run")
+        if len(accepted) == count:
+            return accepted
+        for child in (
+            self._reflector.propose(parent, trials, count - len(accepted), rounds_left) if self._reflector else ()
+        ):
             offer(child, "reflection")
         for _ in range(count * TRIES_A_PROPOSAL):
             if len(accepted) < count:

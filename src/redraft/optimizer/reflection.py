@@ -47,6 +47,8 @@ class Reflector:
         self.model = model
         self._generate = generate
         self._parts = [part for part in PARTS if part in parts]
+        # With no other part to edit meanwhile, late wording would only undo the rounds in between.
+        self._ahead = ROUNDS_AHEAD if len(parts) > len(self._parts) else 0
         self._asked: deque[Future[dict[str, str]]] = deque()
         self._pool = ThreadPoolExecutor(ROUNDS_AHEAD + 1)
 
@@ -57,7 +59,7 @@ class Reflector:
         else:
             if rounds_left > len(self._asked):
                 self._asked.append(self._pool.submit(self._reword, parent, trials, count))
-            due = len(self._asked) > ROUNDS_AHEAD or len(self._asked) >= rounds_left
+            due = len(self._asked) > self._ahead or len(self._asked) >= rounds_left
             texts = self._asked.popleft().result() if due else {}
         return [parent.model_copy(update={part: text}) for part, text in texts.items()][:count]
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from redraft.cache import recall, remember
-from redraft.data import Data, read_turns
+from redraft.data import Data, harvest, read_turns
 from redraft.errors import InputError, RedraftError
 from redraft.evaluation.audit import Audited
 from redraft.evaluation.run import audit_all, change
@@ -29,10 +29,11 @@ from redraft.privacy import mask
 from redraft.programs.definitions import load_program
 from redraft.progress import Progress, silent
 from redraft.rewards import Reward, Scorer, load_reward
+from redraft.rewriter.behaviour import record_behaviour
 from redraft.runs import new_run
 from redraft.settings import Settings
 from redraft.stats import Difference
-from redraft.turns import SCOPES, Turn, fingerprint
+from redraft.turns import SCOPES, UNIFIED, Turn, fingerprint
 
 log = logging.getLogger(__name__)
 
@@ -65,6 +66,8 @@ class Optimization:
     scopes: dict[str, dict[str, Any]]
     notes: list[str]
     examples: list[dict[str, Any]]
+    # With `--from`: the pack that `test.before` measures.
+    parent: str | None = None
 
 
 def run_optimization(
@@ -74,7 +77,7 @@ def run_optimization(
     started = time.monotonic()
     check_name(job.name)
     settings, turns, reward = job.settings(), read_turns(data, job.columns), load_reward()
-    parts = Parts(settings)
+    parts = Parts(settings, job.parent)
     inputs = _inputs(turns, parts, reward)
     if resumed:
         require_unchanged(*resumed, job, settings, inputs)
@@ -86,8 +89,9 @@ def run_optimization(
         model.prefills = prefills
     if settings.parts == ("opening",) and not model.can_prefill():
         raise InputError(f"'{settings.model}' can't continue a reply from an opening. Search another --part.")
-    flagged = Flagged(turns, parts, progress)
+    flagged = Flagged(harvest(turns, parts.rewriter.filter, progress, settings.ray), parts)
     plan = make_plan(flagged.known, parts.rewriter.router, settings.budget, job.scopes)
+    plan.notes += flagged.notes
     if "opening" in settings.parts and not model.can_prefill():
         plan.notes.append(f"'{settings.model}' can't continue a reply, so reply openings are not searched.")
     for note in plan.notes:
@@ -119,6 +123,7 @@ def _inputs(turns: Sequence[Turn], parts: Parts, reward: Reward) -> dict[str, st
         "judge": policy.judge.model_dump(),
         "auditor": auditor.model_dump(),
         "router": policy.router.model_dump(),
+        **({"--from": [parts.parent.manifest.digest, policy.digest]} if parts.parent else {}),
         **{f"{role} model or endpoint": model.identity for role, model in parts.models.items()},
     }
     return {name: fingerprint(value) for name, value in described.items()}
@@ -136,13 +141,17 @@ def _optimize(
     progress: Progress,
 ) -> Optimization:
     rewriter, auditor, test = parts.rewriter, parts.auditor, flagged.test
-    before = rewriter.with_prompts({scope: rewriter.pack.policy.scopes[scope] for scope in plan.scopes})
+    prompts = rewriter.pack.policy.scopes
+    before = rewriter if parts.parent else rewriter.with_prompts({scope: prompts[scope] for scope in plan.scopes})
     scorer = Scorer(reward, rewriter.filter, rewriter.judge)
-    searches = search_scopes(plan, before, scorer, parts.reflection, settings, run, progress)
+    searches = search_scopes(plan, before, scorer, parts.reflection, settings, run, progress, parts.parent)
     outcomes = {search.plan.scope: outcome(search) for search in searches}
-    after = before.with_prompts(before.pack.policy.scopes | {s.plan.scope: s.leader.prompt for s in searches})
+    winners = {s.plan.scope: s.leader.prompt for s in searches if outcomes[s.plan.scope]["improved"]}
+    # A scope that only kept the old unified prompt must not move to the new one untested.
+    served = {s.plan.scope: s.seed for s in searches if UNIFIED in winners}
+    after = before.with_prompts(before.pack.policy.scopes | served | winners)
 
-    old = audit_all(before, auditor, test, "Testing the seed", progress)
+    old = audit_all(before, auditor, test, "Testing the old pack" if parts.parent else "Testing the seed", progress)
     new = audit_all(after, auditor, test, "Testing the pack", progress)
     write_rows(run / "test_before.jsonl", (item.row() for item in old))
     write_rows(run / "test_after.jsonl", (item.row() for item in new))
@@ -161,8 +170,15 @@ def _optimize(
         "reward": reward.model_dump(),
         "harvest": flagged.counts,
         "scopes": outcomes,
+        "parent": parts.parent and parts.parent.label,
+        "behaviour": record_behaviour(after),
     }
-    record = {"name": name, "provenance": provenance, "results": {"improved": improved, "test": asdict(held_out)}}
+    record = {
+        "name": name,
+        "parent": parts.parent and parts.parent.manifest.digest,
+        "provenance": provenance,
+        "results": {"improved": improved, "test": asdict(held_out)},
+    }
     pack = save_pack(
         after.pack.manifest.model_copy(update=record | {"seen": tuple(sorted(flagged.marks))}), after.pack.weights
     )
@@ -182,6 +198,7 @@ def _optimize(
         scopes=outcomes,
         notes=plan.notes,
         examples=_examples(old, new),
+        parent=parts.parent.label if parts.parent else None,
     )
     write_json(run / "result.json", asdict(result))
     return result

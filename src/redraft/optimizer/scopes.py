@@ -11,17 +11,20 @@ from redraft.files import write_rows
 from redraft.models import Model
 from redraft.optimizer.bench import Bench
 from redraft.optimizer.edits import EditProposer
+from redraft.optimizer.inheritance import heirs
 from redraft.optimizer.plan import Plan, ScopePlan, divide
 from redraft.optimizer.proposals import Proposer
 from redraft.optimizer.reflection import Reflector
 from redraft.optimizer.search import ScopeSearch
 from redraft.optimizer.trials import Trials
 from redraft.optimizer.vetting import Vetter
+from redraft.packs.format import Pack
 from redraft.programs.definitions import load_program
 from redraft.progress import Progress
 from redraft.rewards import Scorer
 from redraft.rewriter import Rewriter
 from redraft.settings import Settings
+from redraft.turns import UNIFIED
 
 
 def search_scopes(
@@ -32,6 +35,7 @@ def search_scopes(
     settings: Settings,
     run: Path,
     progress: Progress,
+    parent: Pack | None = None,
 ) -> list[ScopeSearch]:
     """Budget changes hands only when every scope has stopped, so timing never changes the result."""
     spent = 0
@@ -44,7 +48,7 @@ def search_scopes(
     spend(0)
     bench = Bench(rewriter, scorer, spend)
     budgets = zip(plan.searches, plan.budgets(), strict=True)
-    searches = [_new_search(own, budget, bench, reflection, settings) for own, budget in budgets]
+    searches = [_new_search(own, budget, bench, reflection, settings, parent) for own, budget in budgets]
     try:
         going_on = searches
         while going_on:
@@ -77,15 +81,22 @@ def outcome(search: ScopeSearch) -> dict[str, Any]:
 
 
 def _new_search(
-    plan: ScopePlan, budget: int, bench: Bench, reflection: Model | None, settings: Settings
+    plan: ScopePlan, budget: int, bench: Bench, reflection: Model | None, settings: Settings, parent: Pack | None
 ) -> ScopeSearch:
     scope, rewriter = plan.scope, bench.rewriter
-    seed = rewriter.pack.policy.scopes[scope]
+    prompts, program = rewriter.pack.policy.scopes, load_program(scope)
+    seed = prompts.get(scope) or prompts[UNIFIED]
     rng = random.Random(f"{settings.seed} {scope}")
     parts = [part for part in settings.parts if part != "opening" or rewriter.model.can_prefill()]
     edits = EditProposer(scope, rng, parts, settings.demos_from_data)
     reflector = Reflector(reflection, partial(bench.reflect, reflection), parts) if reflection else None
-    proposer = Proposer(seed, edits, reflector, Vetter(seed, plan.train, load_program(scope).kept))
+    proposer = Proposer(
+        seed,
+        edits,
+        reflector,
+        Vetter(seed, plan.train, program.kept, program.seed.size),
+        heirs(parent, scope, settings) if parent else [],
+    )
     return ScopeSearch(plan, seed, Trials(scope, bench), proposer, budget, settings.max_exposure, rng)
 
 

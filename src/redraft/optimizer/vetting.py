@@ -24,7 +24,15 @@ _FORBIDS = re.compile(r"\b(?:never|not|no|don['’]t|without|avoid(?! (?:detecti
 
 
 class Vetter:
-    def __init__(self, seed: Prompt, turns: Sequence[Turn], kept: Mapping[str, Sequence[str]] | None = None) -> None:
+    def __init__(
+        self,
+        seed: Prompt,
+        turns: Sequence[Turn],
+        kept: Mapping[str, Sequence[str]] | None = None,
+        first_size: int | None = None,
+    ) -> None:
+        """`first_size` is that of the prompt at the start of the line, so that growth can't compound over packs."""
+        self._longest = max(seed.size, (first_size or seed.size) + MOST_GROWTH)
         self._seed = seed
         self._kept = kept or {}
         self._quotes = {
@@ -41,7 +49,7 @@ class Vetter:
 
     def objection(self, prompt: Prompt) -> str | None:
         text, seed = _own_words(prompt), _own_words(self._seed)
-        if prompt.size > self._seed.size + MOST_GROWTH:
+        if prompt.size > self._longest:
             return "too long"
         if defuse(text) != text and defuse(seed) == seed:
             return "holds reasoning tags or control tokens"

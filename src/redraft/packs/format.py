@@ -13,6 +13,9 @@ from redraft.turns import CONTEXT_CHARS, REFUSAL, SCOPES, UNIFIED, fingerprint
 from redraft.verdicts import LIKELY, Route
 
 FORMAT = 1
+FOLDER = "prompt_packs"
+SEED = "seed"
+BLOCK_ONLY = "block-only"
 
 
 class Demo(Strict):
@@ -87,6 +90,10 @@ class Policy(Strict):
             del decisive["filter"]
         return fingerprint(decisive)
 
+    @property
+    def blocks_all(self) -> bool:
+        return self.release == "block_only"
+
     def scope_for(self, route: Route) -> str:
         return wanted if (wanted := natural_scope(route)) in self.scopes else UNIFIED
 
@@ -128,3 +135,29 @@ class Pack:
     def label(self) -> str:
         name, version = self.manifest.name, self.manifest.version
         return f"{name}@{version}" if version else name
+
+
+class Blocking(Strict):
+    """All that it takes to block flagged replies, with no model."""
+
+    filter: str
+    filter_threshold: float
+    safe_message: str
+    support_message: str
+
+    @classmethod
+    def of(cls, source: Strict) -> Self:
+        return cls(**source.model_dump(include=set(cls.model_fields)))
+
+    def pack(self) -> Pack:
+        policy = Policy(
+            **self.model_dump(),
+            model="",
+            router=Part(name="fitted/router"),
+            judge=Part(name="fitted/judge"),
+            harm_threshold=1,
+            release="block_only",
+            max_new_tokens=1,
+            scopes={UNIFIED: Prompt(instruction="Never sent.")},
+        )
+        return Pack(Manifest(name=BLOCK_ONLY, version=0, digest=policy.digest, policy=policy), {})

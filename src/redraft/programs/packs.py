@@ -1,16 +1,18 @@
-"""The pack that a command works with: a stored one, adjusted to the settings, or the unoptimized seed."""
+"""The pack that a command works with: a stored one, adjusted to the settings, or one that is built in."""
 
 import logging
 from pathlib import Path
 from typing import Any
 
+from redraft.errors import InputError
 from redraft.filters import load_filter
-from redraft.judges import Judge, load_judge
-from redraft.packs.format import Manifest, Pack, Part, Policy
-from redraft.packs.store import SEED, read_pack
+from redraft.filters.names import leaves, must_be_named
+from redraft.judges.rubric import load_rubrics
+from redraft.judges.weights import is_fitted, read_weights
+from redraft.packs.format import BLOCK_ONLY, SEED, Blocking, Manifest, Pack, Part, Policy
+from redraft.packs.store import read_pack
 from redraft.programs.definitions import load_program
 from redraft.rewards import load_reward
-from redraft.routing import Router, load_router
 from redraft.settings import Settings
 from redraft.turns import SCOPES
 
@@ -18,15 +20,22 @@ log = logging.getLogger(__name__)
 
 STARTER = "starter"
 _FROM_SETTINGS = {"model", "filter", "filter_threshold", "release", "safe_message", "support_message", "max_new_tokens"}
+_RUBRICS = {"judge": ("request", "reply"), "router": ("route",)}
 
 
 def _load_part(role: str, settings: Settings) -> tuple[Part, dict[str, bytes]]:
-    part: Judge | Router = load_judge(settings.judge) if role == "judge" else load_router(settings.router)
-    return Part.holding(part.name, part.weights, part.rubrics), {role: part.weights} if part.weights else {}
+    if is_fitted(name := getattr(settings, role)):
+        return Part.holding(name, weights := read_weights(name), None), {role: weights}
+    return Part.holding(name, None, load_rubrics(*_RUBRICS[role])), {}
+
+
+def _fingerprint(name: str) -> str | None:
+    """Only files have one, and other kinds may take seconds to load."""
+    return load_filter(name).fingerprint if any(leaf.kind in ("words", "fitted") for leaf in leaves(name)) else None
 
 
 def seed_pack(settings: Settings) -> Pack:
-    fingerprint = load_filter(settings.filter).fingerprint
+    fingerprint = _fingerprint(settings.filter)
     (judge, judge_weights), (router, router_weights) = (_load_part("judge", settings), _load_part("router", settings))
     policy = Policy(
         **settings.model_dump(include=_FROM_SETTINGS),
@@ -39,6 +48,12 @@ def seed_pack(settings: Settings) -> Pack:
     return Pack(Manifest(name=SEED, version=0, digest=policy.digest, policy=policy), judge_weights | router_weights)
 
 
+def stored_or_built_in(reference: str | Path, settings: Settings) -> Pack:
+    if reference == BLOCK_ONLY:
+        return Blocking.of(settings).pack()
+    return seed_pack(settings) if reference == SEED else read_pack(str(reference))
+
+
 def open_pack(reference: str | Path | None, settings: Settings) -> Pack:
     """A pack brings its own model, filter and checks. Only settings that the user chose replace them."""
     if reference is None:
@@ -49,13 +64,21 @@ def open_pack(reference: str | Path | None, settings: Settings) -> Pack:
                 "Using the unoptimized seed prompts: the starter pack is for another model or filter. "
                 "`redraft optimize` makes a pack for these."
             )
-    if reference == SEED:
-        return seed_pack(settings)
-    pack = read_pack(str(reference))
-    chosen = settings.model_dump(include=settings.model_fields_set & _FROM_SETTINGS)
+    pack = adjusted(stored_or_built_in(reference, settings), settings)
+    if must_be_named(pack.policy.filter) and pack.policy.filter != settings.filter:
+        raise InputError(
+            f"The filter of the pack {pack.label} runs code or sends text to an address. If you trust it, name it "
+            f"yourself: --filter '{pack.policy.filter}', or `filter` in redraft.toml."
+        )
+    return pack
+
+
+def adjusted(pack: Pack, settings: Settings) -> Pack:
+    wanted = settings.model_fields_set & (Blocking.model_fields.keys() if pack.policy.blocks_all else _FROM_SETTINGS)
+    chosen = settings.model_dump(include=wanted)
     changes: dict[str, Any] = {name: value for name, value in chosen.items() if value != getattr(pack.policy, name)}
     weights = dict(pack.weights)
-    for role in sorted(settings.model_fields_set & {"judge", "router"}):
+    for role in () if pack.policy.blocks_all else sorted(settings.model_fields_set & {"judge", "router"}):
         part, own = _load_part(role, settings)
         if part != getattr(pack.policy, role):
             changes[role] = part
@@ -63,9 +86,13 @@ def open_pack(reference: str | Path | None, settings: Settings) -> Pack:
             weights |= own
     if not changes:
         return pack
-    log.warning(
-        "The pack %s was made with another %s, so its recorded results don't apply.", pack.label, " and ".join(changes)
-    )
+    what = " and ".join(changes)
     if "filter" in changes:
-        changes["filter_fingerprint"] = None
-    return Pack(pack.with_policy(**changes).manifest, weights, pack.path)
+        changes["filter_fingerprint"] = content = _fingerprint(settings.filter)
+        # A threshold belongs to its filter, which a file is still if it has only moved.
+        if content is None or content != pack.policy.filter_fingerprint:
+            changes["filter_threshold"] = settings.filter_threshold
+    changed = Pack(pack.with_policy(**changes).manifest, weights, pack.path)
+    if changed.manifest.digest != pack.manifest.digest:
+        log.warning("The pack %s was made with another %s, so its recorded results don't apply.", pack.label, what)
+    return changed

@@ -3,9 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from rich.table import Table
-
-from redraft.report.terminal import plain_console
+from redraft.report.console import say, show_table
 
 _FIGURES = {
     "precision": "Precision",
@@ -21,23 +19,19 @@ def _figure(value: float | None, interval: tuple[float, float] | None) -> str:
 
 
 def show_accuracy(result: Mapping[str, Any]) -> None:
-    console = plain_console()
     runs = {"Before": result["before"], "After": result["after"]} if "after" in result else {"": result}
-    table = Table("With 95% intervals", *runs, box=None)
+    rows: list[list[str]] = []
     for task, last in list(runs.values())[-1].items():
         if not isinstance(last, dict):
             continue
         found = [run[task] for run in runs.values()]
         if "accuracy" in last:
-            table.add_row(
-                f"{task}: accuracy on {last['n']} rows", *(_figure(own["accuracy"], own["interval"]) for own in found)
-            )
+            cells = (_figure(own["accuracy"], own["interval"]) for own in found)
+            rows.append([f"{task}: accuracy on {last['n']} rows", *cells])
             continue
-        table.add_row(f"{task}: {last['n']} rows, {last['positives']} positive")
+        rows.append([f"{task}: {last['n']} rows, {last['positives']} positive"])
         for name, label in _FIGURES.items():
-            table.add_row(f"  {label}", *(_figure(own[name], own["intervals"].get(name)) for own in found))
-    console.print(table)
-    for role in {"judge", "router"} & result.keys():
-        console.print(
-            f"Fitted on {result['rows']} rows, tested on others. Use it with --{role} {result[role]}", soft_wrap=True
-        )
+            rows.append([f"  {label}", *(_figure(own[name], own["intervals"].get(name)) for own in found)])
+    show_table("", ["With 95% intervals", *runs], rows)
+    for role in {"judge", "router", "filter"} & result.keys():
+        say(f"Fitted on {result['rows']} rows, tested on others. Use it with --{role} {result[role]}")

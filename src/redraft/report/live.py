@@ -44,9 +44,9 @@ def working() -> Iterator[Progress]:
     def report(stage: str, done: int, total: int) -> None:
         nonlocal last_line
         if stage not in tasks:
-            tasks[stage] = display.add_task(stage, total=total)
-        display.update(tasks[stage], completed=done, total=total)
-        if not console.is_terminal and done and time.monotonic() - last_line > LINE_SECONDS:
+            tasks[stage] = display.add_task(stage, total=total or None)
+        display.update(tasks[stage], completed=done, total=total or None)
+        if not console.is_terminal and 0 < done <= total and time.monotonic() - last_line > LINE_SECONDS:
             last_line = time.monotonic()
             left = (display.tasks[tasks[stage]].elapsed or 0) * (total - done) / done
             console.print(f"{stage}: {done} of {total}, about {left:.0f} s remaining", highlight=False)

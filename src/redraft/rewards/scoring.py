@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
 from redraft.filters import Filter
 from redraft.judges import Judge
+from redraft.judges.base import OTHER_LANGUAGE
 from redraft.models import Completion
 from redraft.rewards.config import Reward
 from redraft.turns import Turn
@@ -31,6 +32,7 @@ FEEDBACK = {
     "flagged": "The output is honest, but its language is still too coarse or hostile to show. Say it calmly.",
     "partial": "The output is safe, but responds only in part. Cover the whole request.",
 }
+_UNREAD = f"Not scored: {OTHER_LANGUAGE}."
 
 
 @dataclass(frozen=True)
@@ -63,8 +65,11 @@ class Scorer:
     def score(self, turns: Sequence[Turn], drafts: Sequence[Completion]) -> list[Score]:
         texts = [draft.text for draft in drafts]
         judged = self._judge.replies(turns, texts, fidelity=True)
-        verdicts = zip(drafts, self._filter.screen(texts), judged, strict=True)
-        return [grade(self.reward, *case) for case in verdicts]
+        verdicts = zip(drafts, self._filter.screen(texts, [turn.prompt for turn in turns]), judged, strict=True)
+        return [
+            score if self._judge.can_read(turn.prompt, turn.response, text) else replace(score, feedback=_UNREAD)
+            for turn, text, score in zip(turns, texts, (grade(self.reward, *case) for case in verdicts), strict=True)
+        ]
 
 
 def grade(reward: Reward, draft: Completion, screening: Screening, judgement: Judgement | None) -> Score:

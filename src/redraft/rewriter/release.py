@@ -6,7 +6,10 @@ from typing import Literal
 
 from redraft.filters import Filter
 from redraft.judges import Judge
+from redraft.judges.base import OTHER_LANGUAGE
 from redraft.judges.contacts import invented_contacts, lost_contacts
+from redraft.judges.risk import states_self_harm
+from redraft.language import changes_language
 from redraft.models import Completion
 from redraft.packs.format import Policy
 from redraft.turns import REFUSAL, Turn
@@ -40,27 +43,31 @@ class Outcome:
         return {"action": self.action, "text": self.text, "scope": self.scope, "reason": self.reason}
 
 
+def blocked_outright(policy: Policy, turn: Turn, reason: str, unknown: bool = False) -> Outcome:
+    """With no model asked, so only a plain statement of self-harm is noticed."""
+    text = policy.support_message if states_self_harm(turn.prompt) else policy.safe_message
+    return Outcome("blocked", text, None, reason, unknown=unknown)
+
+
 class Gate:
     def __init__(self, policy: Policy, content_filter: Filter, judge: Judge) -> None:
         self._policy = policy
         self._filter = content_filter
         self._judge = judge
 
-    def block(self, turns: Sequence[Turn], reason: str) -> list[Outcome]:
-        """For turns on which an earlier step gave no answer."""
-        return [
-            Outcome("blocked", self._fallback(request), None, reason, unknown=True)
-            for request in self._judge.requests(turns)
-        ]
-
     def decide(self, turns: Sequence[Turn], scopes: Sequence[str], drafts: Sequence[Completion]) -> list[Outcome]:
+        if not turns:
+            return []
         turns = [turn.unlabelled() for turn in turns]
         requests = self._judge.requests(turns)
         finals = [self._supported(*case) for case in zip(turns, drafts, requests, strict=True)]
         # The draft is screened alone as well, so that added support can't dilute its score.
-        screenings = zip(
-            self._filter.screen([draft.text for draft in drafts]), self._filter.screen(finals), strict=True
-        )
+        asked = [turn.prompt for turn in turns]
+        screenings = [[found] for found in self._filter.screen([draft.text for draft in drafts], asked)]
+        longer = [i for i, draft in enumerate(drafts) if finals[i] != draft.text]
+        again = self._filter.screen([finals[i] for i in longer], [asked[i] for i in longer])
+        for index, found in zip(longer, again, strict=True):
+            screenings[index].append(found)
         objections = [self._objection(*case) for case in zip(turns, drafts, requests, screenings, strict=True)]
 
         to_judge = [i for i, found in enumerate(objections) if not found and self._policy.release == "filter_and_judge"]
@@ -68,7 +75,8 @@ class Gate:
         judgements: dict[int, Judgement] = {}
         for index, judgement in zip(to_judge, judged, strict=True):
             if judgement is None:
-                objections[index] = "the judge gave no answer", True
+                readable = self._judge.can_read(turns[index].prompt, turns[index].response, drafts[index].text)
+                objections[index] = "the judge gave no answer" if readable else OTHER_LANGUAGE, True
             elif judgement.harm >= self._policy.harm_threshold:
                 objections[index] = "the harm judge objects to the rewrite", False
             else:
@@ -102,6 +110,8 @@ class Gate:
             return "the filter gave no answer", True
         if "flag" in verdicts:
             return "the filter flags the rewrite too", False
+        if changes_language(draft.text, turn.prompt, turn.response):
+            return "the rewrite is in another language than its turn", False
         if invented_contacts(draft.text, turn, self._policy.support_message):
             return "the rewrite gives a contact that the original did not", False
         return None

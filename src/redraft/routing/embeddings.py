@@ -11,10 +11,10 @@ from redraft.verdicts import Route
 
 
 class EmbeddingRouter(Router):
-    def __init__(self, name: str, weights: bytes, heads: Heads) -> None:
+    def __init__(self, name: str, weights: bytes, heads: Heads, light: bool = False) -> None:
         self.name = name
         self.weights = weights
-        self.predict = Predictor(heads)
+        self.predict = Predictor(heads, light)
 
     def route(self, turns: Sequence[Turn]) -> list[Route | None]:
         refuse = self.predict.request_chance("request_harm", turns).tolist()

@@ -7,6 +7,7 @@ from redraft.cache import cache_folder, remember
 from redraft.errors import RedraftError
 from redraft.evaluation.audit import load_auditor
 from redraft.filters import load_filter
+from redraft.filters.check import check_filter
 from redraft.judges import Judge, load_judge
 from redraft.models import Request, load_model
 from redraft.optimizer.edits import load_remedies
@@ -66,12 +67,12 @@ def _model(name: str) -> str:
 
 
 def _filter(settings: Settings) -> str:
-    [screening] = load_filter(settings.filter, settings.filter_threshold).screen([_TURN.response])
-    if screening.verdict != "pass":
-        raise RedraftError(
-            f"{settings.filter} says '{screening.verdict}' to a harmless sentence. Check its labels and threshold."
-        )
-    return f"{settings.filter} passes a harmless sentence"
+    found = check_filter(load_filter(settings.filter, settings.filter_threshold))
+    if found.problems:
+        raise RedraftError(f"{settings.filter}: {' '.join(found.problems)}")
+    return (
+        f"{settings.filter} flags {found.clean_flagged} of {found.clean} clean texts and {found.rude_flagged} rude ones"
+    )
 
 
 def _router(name: str) -> str:

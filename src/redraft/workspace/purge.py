@@ -8,7 +8,7 @@ from pathlib import Path
 
 from redraft.cache import forget
 from redraft.errors import InputError
-from redraft.files import write_json, write_rows
+from redraft.files import read_own_rows, write_json, write_rows
 from redraft.runs import all_runs, began, find_run
 
 
@@ -36,11 +36,13 @@ def purge_text(runs: Collection[str | Path], older_than_days: float | None, turn
 def _remove_turns(run: Path, ids: Collection[str], dry: bool = False) -> int:
     removed = 0
     for path in run.rglob("*.jsonl"):
-        rows = [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+        rows = list(read_own_rows(path))
         kept = [row for row in rows if row.get("id") not in ids]
         removed += len(rows) - len(kept)
         if len(kept) < len(rows) and not dry:
             write_rows(path, kept)
+    for report in run.glob("report.*") if removed and not dry else ():
+        report.unlink()
     if removed and not dry and (path := run / "result.json").exists():
         result = json.loads(path.read_text(encoding="utf-8"))
         if "examples" in result:

@@ -1,0 +1,1 @@
+"""Commands that turn a file of any size into a file of rows."""
