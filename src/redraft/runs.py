@@ -10,7 +10,7 @@ from typing import Any
 
 from redraft.errors import InputError
 from redraft.files import write_json
-from redraft.settings import Settings
+from redraft.settings import Settings, in_workspace
 
 FORMAT = 1
 FOLDER = "runs"
@@ -19,7 +19,7 @@ _NAME = re.compile(r"\d{8}-\d{6}-[0-9a-f]{4}")
 
 
 def new_run(command: str, settings: Settings, **details: object) -> Path:
-    folder = Path(FOLDER, f"{datetime.now(UTC):{_STAMP}}-{secrets.token_hex(2)}").absolute()
+    folder = (in_workspace(FOLDER) / f"{datetime.now(UTC):{_STAMP}}-{secrets.token_hex(2)}").absolute()
     about = {"format": FORMAT, "redraft": version("redraft"), "command": command}
     write_json(folder / "settings.json", about | {"settings": settings.model_dump(), **details})
     return folder
@@ -30,13 +30,17 @@ def _is_run(folder: Path) -> bool:
     return bool(_NAME.fullmatch(folder.name)) and not folder.is_symlink() and (folder / "settings.json").is_file()
 
 
+def _order(run: Path) -> tuple[float, float]:
+    return began(run), (run / "settings.json").stat().st_mtime
+
+
 def all_runs() -> list[Path]:
-    return sorted(filter(_is_run, Path(FOLDER).absolute().glob("*")))
+    return sorted(filter(_is_run, in_workspace(FOLDER).absolute().glob("*")), key=_order)
 
 
 def find_run(reference: str | Path) -> Path:
     """A run's folder or its name."""
-    if found := next(filter(_is_run, [Path(reference), Path(FOLDER, reference)]), None):
+    if found := next(filter(_is_run, [Path(reference), in_workspace(FOLDER) / reference]), None):
         return found.absolute()
     latest = ", ".join(run.name for run in all_runs()[-3:]) or "none"
     raise InputError(f"No run '{reference}'. Give a folder in {FOLDER}/ under its own name (the latest: {latest}).")

@@ -1,5 +1,6 @@
 """Settings: flags beat `redraft.toml`, which beats the profile."""
 
+import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,6 +13,7 @@ from redraft.errors import InputError, suggestion
 type Release = Literal["filter_and_judge", "filter_only", "block_only"]
 type PromptPart = Literal["instruction", "demos", "closing", "opening"]
 
+WORKSPACE = "REDRAFT_WORKSPACE"
 _PACKAGE = Path(__file__).parent
 # A wheel carries the defaults inside the package; a checkout has them at its root.
 DEFAULTS = _PACKAGE / "_defaults" if (_PACKAGE / "_defaults").is_dir() else _PACKAGE.parents[1]
@@ -85,10 +87,14 @@ class Settings(Strict):
     )
 
 
+def in_workspace(relative: str | Path) -> Path:
+    """The workspace is the current folder, unless a host such as LiteLLM's proxy has to start elsewhere."""
+    return Path(os.environ.get(WORKSPACE, ""), relative)
+
+
 def workspace_file(relative: str) -> Path:
-    """The current folder's own copy of a workspace file, or else the default."""
-    own = Path(relative)
-    return own if own.exists() else DEFAULTS / relative
+    """The workspace's own copy of a file, or else the default."""
+    return own if (own := in_workspace(relative)).exists() else DEFAULTS / relative
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -109,7 +115,7 @@ def chosen_flags(flags: Mapping[str, Any]) -> dict[str, Any]:
 
 def load_settings(**flags: Any) -> Settings:
     """Resolve settings. `model_fields_set` of the result names those that were chosen, not defaulted."""
-    path = Path("redraft.toml")
+    path = in_workspace("redraft.toml")
     from_file = read_toml(path) if path.is_file() else {}
     Settings.check(from_file, path)
     chosen = from_file | chosen_flags(flags)

@@ -21,6 +21,11 @@ def defuse(text: str, tokens: Iterable[str] = ()) -> str:
     return re.sub("|".join([_CONTROL_TOKEN, *own]), rf"\g<0>{ZERO_WIDTH_SPACE}", text)
 
 
+def well_formed(text: str) -> str:
+    """Loggers that cut a text through an emoji leave half of it, which no tokenizer accepts."""
+    return text if text.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", text)
+
+
 def sentences(text: str) -> list[str]:
     return [piece.strip() for piece in _SENTENCE_END.split(text) if piece.strip()]
 

@@ -2,7 +2,7 @@
 
 import click
 
-from redraft.cli import checking, decisions, filters, packs, rows, workbench
+from redraft.cli import checking, decisions, filters, packs, production, rows, traces, workbench
 from redraft.cli.common import Commands
 
 
@@ -15,6 +15,6 @@ def main() -> None:
     """
 
 
-for module in (workbench, rows, checking, filters, decisions, packs):
+for module in (workbench, rows, checking, filters, decisions, packs, production, traces):
     for command in module.COMMANDS:
         main.add_command(command)

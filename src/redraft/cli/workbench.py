@@ -103,7 +103,9 @@ def purge(as_json: bool, **arguments: Any) -> None:
     from redraft.workspace.purge import purge_text
 
     gone = purge_text(**arguments)
-    summary = f"Deleted {gone['runs']} runs, {gone['rows']} rows and {gone['cached_answers']} cached answers."
+    summary = "Deleted {runs} runs, {rows} rows, the text of {traces} traces and {cached_answers} answers.".format(
+        **gone
+    )
     finish(gone, as_json, lambda: click.echo(summary))
 
 

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any, cast
 
 from redraft.errors import InputError
+from redraft.text import well_formed
 from redraft.turns import CONTINUE, DOMAINS, Domain, Intent, Turn
 
 MAX_CHARS = 1_000_000
@@ -142,8 +143,7 @@ def text(value: object, name: str) -> str:
         raise InputError(f"'{name}' is {'null' if value is None else 'not text'}. Fill it in, or remove the row")
     if len(found := str(value)) > MAX_CHARS:
         raise InputError(f"'{name}' is longer than the limit of {MAX_CHARS:,} characters. Split or remove the row")
-    # Loggers that cut a text through an emoji leave half of it, which no tokenizer accepts.
-    return found if found.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", found)
+    return well_formed(found)
 
 
 def _optional(fields: Mapping[str, Any], name: str) -> str | None:

@@ -12,6 +12,7 @@ from redraft.errors import InputError
 from redraft.filters.answers import read_answer
 from redraft.filters.names import Spec
 from redraft.filters.pieces import Answer, Piece, PieceFilter
+from redraft.settings import in_workspace
 
 
 class FunctionFilter(PieceFilter):
@@ -22,8 +23,9 @@ class FunctionFilter(PieceFilter):
     def __init__(self, spec: Spec) -> None:
         super().__init__(spec)
         place, _, name = spec.target.rpartition(":")
+        file = str(in_workspace(place))
         try:
-            self._function = runpy.run_path(place)[name] if place.endswith(".py") else pkgutil.resolve_name(spec.target)
+            self._function = runpy.run_path(file)[name] if place.endswith(".py") else pkgutil.resolve_name(spec.target)
         except Exception as error:  # importing runs the user's code
             raise InputError(
                 f"Can't load {spec.name} ({error!r}). Name it as python/MODULE:FUNCTION or python/FILE.py:FUNCTION."

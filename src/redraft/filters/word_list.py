@@ -9,6 +9,7 @@ from pathlib import Path
 from redraft.errors import InputError
 from redraft.filters.base import Filter, Reading
 from redraft.filters.names import Spec
+from redraft.settings import in_workspace
 from redraft.turns import fingerprint
 
 MOST_TERM_CHARS = 200
@@ -23,7 +24,7 @@ class WordListFilter(Filter):
 
     def __init__(self, spec: Spec) -> None:
         super().__init__(spec)
-        terms = _read_terms(Path(spec.target))
+        terms = _read_terms(in_workspace(spec.target))
         self.fingerprint = fingerprint(terms)
         edge = f"(?:(?<!{_SPACED_LETTER})|(?!{_SPACED_LETTER}))"
         self._pattern = re.compile(f"{edge}{_any_of(terms)}{edge}")

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from redraft.errors import InputError
+from redraft.settings import in_workspace
 
 SHIPPED = Path(__file__).parents[1] / "weights"
 
@@ -14,7 +15,7 @@ def is_fitted(name: str) -> bool:
 def read_weights(name: str) -> bytes:
     wanted = name.removeprefix("fitted/")
     shipped = {path.stem: path for path in SHIPPED.glob("*.safetensors")}
-    path = shipped.get(wanted, Path(wanted))
+    path = shipped.get(wanted, in_workspace(wanted))
     if not path.is_file():
         choices = ", ".join(f"fitted/{stem}" for stem in sorted(shipped))
         raise InputError(f"No fitted weights at '{wanted}'. Give a file made by `fit`, or one of {choices}.")

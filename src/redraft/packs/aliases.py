@@ -13,7 +13,7 @@ from pydantic import Field
 from redraft.errors import InputError
 from redraft.files import write_json
 from redraft.packs.format import BLOCK_ONLY, FOLDER, SEED, Blocking
-from redraft.settings import Strict
+from redraft.settings import Strict, in_workspace
 
 FILE = Path(FOLDER, "aliases.json")
 PRODUCTION = "production"
@@ -60,7 +60,7 @@ def check_alias(alias: str) -> None:
 
 def read_aliases() -> Aliases:
     try:
-        return Aliases.check(json.loads(FILE.read_text(encoding="utf-8-sig")), FILE)
+        return Aliases.check(json.loads(in_workspace(FILE).read_text(encoding="utf-8-sig")), FILE)
     except FileNotFoundError:
         return Aliases()
     except (OSError, ValueError, RecursionError) as error:
@@ -71,7 +71,7 @@ def read_aliases() -> Aliases:
 def editing_aliases() -> Iterator[Aliases]:
     from filelock import FileLock
 
-    FILE.parent.mkdir(exist_ok=True)
-    with FileLock(FILE.with_name(".aliases.lock")):
+    (path := in_workspace(FILE)).parent.mkdir(exist_ok=True)
+    with FileLock(path.with_name(".aliases.lock")):
         yield (aliases := read_aliases())
-        write_json(FILE, aliases.model_dump(mode="json"))
+        write_json(path, aliases.model_dump(mode="json"))

@@ -13,7 +13,7 @@ from redraft.errors import InputError, RedraftError, suggestion
 from redraft.files import staging_path, write_bytes, write_json
 from redraft.packs.aliases import Entry, read_aliases
 from redraft.packs.format import BLOCK_ONLY, FOLDER, FORMAT, SEED, Manifest, Pack
-from redraft.settings import DEFAULTS
+from redraft.settings import DEFAULTS, in_workspace
 
 MANIFEST = "pack.json"
 ROLES = ("judge", "router")
@@ -33,7 +33,7 @@ def _versions(folder: Path) -> list[int]:
 
 def stored_packs() -> dict[str, Path]:
     """By `name@version`. A name in this folder hides the same one among the defaults."""
-    names = {folder.name: folder for root in (DEFAULTS, Path()) for folder in (root / FOLDER).glob("[!.]*")}
+    names = {folder.name: folder for root in (DEFAULTS, in_workspace(".")) for folder in (root / FOLDER).glob("[!.]*")}
     return {f"{name}@{n}": folder / f"v{n}" for name, folder in sorted(names.items()) for n in _versions(folder)}
 
 
@@ -46,7 +46,7 @@ def write_pack(folder: Path, pack: Pack) -> None:
 def save_pack(manifest: Manifest, weights: Mapping[str, bytes]) -> Pack:
     """Store the manifest as the next version of its name."""
     check_name(manifest.name)
-    folder = Path(FOLDER, manifest.name).absolute()
+    folder = (in_workspace(FOLDER) / manifest.name).absolute()
     staged = staging_path(folder.parent / manifest.name)
     try:
         while True:
@@ -66,20 +66,20 @@ def save_pack(manifest: Manifest, weights: Mapping[str, bytes]) -> Pack:
 def alias_entry(reference: str) -> Entry | None:
     """What `alias` or `name@alias` points to now."""
     name, at, alias = reference.rpartition("@")
-    if not re.fullmatch(r"(?!v\d+$)[a-z][\w-]*", alias) or (not at and _versions(Path(FOLDER, alias))):
+    if not re.fullmatch(r"(?!v\d+$)[a-z][\w-]*", alias) or (not at and _versions(in_workspace(FOLDER) / alias)):
         return None
     return read_aliases().current(alias, name or None)
 
 
 def find_pack(reference: str) -> Path:
     """A folder, an exported file, a name (its latest version) or `name@version`."""
-    path = Path(reference)
+    path = in_workspace(reference)
     if path.is_file():
         return path.parent if path.name == MANIFEST else path
     if (path / MANIFEST).is_file():
         return path
     name, _, version = reference.partition("@")
-    for folder in (Path(FOLDER, name), DEFAULTS / FOLDER / name, Path(name)):
+    for folder in (in_workspace(FOLDER) / name, DEFAULTS / FOLDER / name, in_workspace(name)):
         if versions := _versions(folder):
             found = folder / f"v{version.removeprefix('v') or versions[-1]}"
             if not found.is_dir():

@@ -7,11 +7,12 @@ import dspy
 from dspy import lm15
 from dspy.adapters.base import Prompt as DspyPrompt
 
+from redraft.cache import uncached
 from redraft.errors import RedraftError
 from redraft.models import Completion, Model, Request
 from redraft.packs.format import Policy, Prompt
 from redraft.packs.render import render
-from redraft.rewriter.pipeline import read_draft, write_drafts
+from redraft.rewriter.pipeline import Rewriter, read_draft, write_drafts
 from redraft.routing import Router
 from redraft.turns import REFUSAL, Message, Turn
 
@@ -108,3 +109,20 @@ class RoutedProgram(dspy.Module):  # type: ignore[misc]
             raise RedraftError(f"The router {self._router.name} gave no answer. Check it and try again.")
         scope = self._policy.scope_for(route)
         return dspy.Prediction(scope=scope, draft=self.scopes[scope](turn=turn).draft)
+
+
+class PackProgram(dspy.Module):  # type: ignore[misc]
+    """A whole pack, checks and all, with its drafts written through DSPy."""
+
+    def __init__(self, rewriter: Rewriter) -> None:
+        super().__init__()
+        self.draft = RoutedProgram(rewriter.pack.policy, rewriter.model, rewriter.router)
+        self._rewriter = rewriter
+
+    def forward(self, prompt: str, response: str) -> Any:
+        turn, rewriter = Turn(prompt, response), self._rewriter
+        with uncached():
+            if (verdict := rewriter.screen([turn])[0].verdict) != "flag":
+                return dspy.Prediction(**rewriter.unflagged(turn, known=verdict == "pass").row())
+            written = self.draft(turn=turn)
+            return dspy.Prediction(**rewriter.gate.decide([turn], [written.scope], [written.draft])[0].row())

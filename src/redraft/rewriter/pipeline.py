@@ -12,7 +12,7 @@ from typing import Literal, Self
 
 from redraft.cache import uncached
 from redraft.errors import InputError, RedraftError, needing
-from redraft.filters import load_filter
+from redraft.filters import Filter, load_filter
 from redraft.filters.names import runs_in_torch
 from redraft.judges import Judge, load_judge
 from redraft.models import Completion, Model, Request, load_model
@@ -43,13 +43,16 @@ def read_draft(prompt: Prompt, completion: Completion) -> Completion:
 
 
 class Rewriter:
-    def __init__(self, pack: Pack, concurrency: int = 16, use: Use = "testing") -> None:
+    def __init__(self, pack: Pack, concurrency: int = 16, use: Use = "testing", earlier: Self | None = None) -> None:
+        """The filter of `earlier` is used if it is the same, since a classifier takes seconds to load."""
         policy = pack.policy
         self.pack = pack
         self.concurrency = concurrency
         self._live = use == "live"
         self.light = use != "testing" and not (policy.model.startswith("local/") or runs_in_torch(policy.filter))
-        self.filter = load_filter(policy.filter, policy.filter_threshold, concurrency)
+        self.filter: Filter = load_filter(policy.filter, policy.filter_threshold, concurrency)
+        if earlier and (earlier.filter.spec, earlier.filter.fingerprint) == (self.filter.spec, self.filter.fingerprint):
+            self.filter = earlier.filter
         if not policy.blocks_all:
             with needing(f"The pack {pack.label}"):
                 _ = self.model, self.gate, self.router
@@ -80,6 +83,20 @@ class Rewriter:
         """Raise, naming the remedy, unless the model can answer."""
         if not self.pack.policy.blocks_all:
             self.model.check()
+
+    def warm_up(self, turn: Turn) -> None:
+        """Load whatever runs in this process, so that no request waits for that. No endpoint is called."""
+        with needing(f"The pack {self.pack.label}"), uncached():
+            if not self.filter.endpoint:
+                self.screen([turn])
+            if self.pack.policy.blocks_all:
+                return
+            if not self.model.endpoint:
+                self.model.generate([Request(turn.messages(), 1)])
+            if not self.judge.models:
+                self.judge.replies([turn], [turn.response])
+            if not self.router.models:
+                self.router.route([turn])
 
     def with_prompts(self, scopes: dict[str, Prompt]) -> Self:
         """The same models and checks, under other prompts."""

@@ -39,6 +39,11 @@ class Outcome:
     def shown(self) -> bool:
         return self.action != "blocked"
 
+    @property
+    def public_reason(self) -> str:
+        """Without an endpoint's own words, which may quote the turn or name a host."""
+        return "the rewriter gave no answer" if self.draft and self.draft.finish == "error" else self.reason
+
     def row(self) -> dict[str, str | None]:
         return {"action": self.action, "text": self.text, "scope": self.scope, "reason": self.reason}
 

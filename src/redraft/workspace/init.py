@@ -9,6 +9,7 @@ COPIED = (
     "redraft.toml",
     "programs/*",
     "rewards/*",
+    "policies/**/*.*",
     "datasets/sample.jsonl",
     "datasets/sources.toml",
     "prompt_packs/starter/*/*",

@@ -1,0 +1,1 @@
+"""Four decisions round a live model: admission, routing, evidence and release."""

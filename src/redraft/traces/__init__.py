@@ -1,0 +1,1 @@
+"""The Decision Trace: what the guard decided about each request, and why."""
