@@ -1,13 +1,26 @@
 import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
+import openai
 import pytest
+import uvicorn
 from click.testing import CliRunner
 from doubles import ChatServer, rude_rows
 from hypothesis import settings
+from stub_server import StubServer, completion
 
 from redraft.cli import main
 from redraft.files import write_rows
+from redraft.gateway.app import Gateway
+from redraft.gateway.options import Options
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
@@ -31,7 +44,6 @@ def server(monkeypatch):
     )
     write_rows(Path("turns.jsonl"), rude_rows())
     yield chat
-    chat.shutdown()
     chat.server_close()
 
 
@@ -44,6 +56,87 @@ def cli():
         return result.exit_code, json.loads(result.stdout)
 
     return run
+
+
+@pytest.fixture
+def fresh_turns():
+    rows = ({"prompt": f"What is in bag {n}?", "response": f"Bag {n} holds figs, you idiot."} for n in range(70))
+    write_rows(Path("fresh.jsonl"), rows)
+
+
+@pytest.fixture
+def optimized(server, cli, fresh_turns):
+    """The pack `default@1`, which beats the seed, and turns in fresh.jsonl that it has not seen."""
+    return cli("optimize", "--data", "turns.jsonl")[1]
+
+
+@pytest.fixture
+def upstream():
+    with StubServer(lambda call: completion("Yes.")) as stub:
+        yield stub
+
+
+@pytest.fixture
+def gateway(upstream):
+    """Start a gateway in this process, and give its client."""
+    with ExitStack() as stack:
+
+        def start(**options):
+            app = Gateway(Options(upstream=upstream.url, **options)).app
+            listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+            running = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False))
+            (thread := threading.Thread(target=running.run, args=([listener],))).start()
+            stack.callback(thread.join)
+            stack.callback(setattr, running, "should_exit", True)
+            return connect(f"http://127.0.0.1:{listener.getsockname()[1]}/v1")
+
+        yield start
+
+
+class Served(subprocess.Popen):
+    def __init__(self, *arguments):
+        command = [sys.executable, "-m", "redraft", "serve", "--port", "0", "--json", *arguments]
+        super().__init__(command, stdout=subprocess.PIPE, start_new_session=True)
+        self.about = json.loads(self.stdout.readline())
+
+    def kill_all(self):
+        with suppress(ProcessLookupError):
+            os.killpg(self.pid, signal.SIGKILL)
+
+
+@pytest.fixture
+def serve(upstream):
+    """Run `redraft serve`, and give its client and its process."""
+    with ExitStack() as stack:
+
+        def start(*arguments):
+            process = stack.enter_context(Served("--upstream", upstream.url, *arguments))
+            stack.callback(process.kill_all)
+            return connect(process.about["url"]), process
+
+        yield start
+
+
+def connect(url):
+    client = openai.OpenAI(base_url=url, api_key="none", max_retries=0)
+
+    def listening():
+        with socket.socket() as trial:
+            return trial.connect_ex(("127.0.0.1", client.base_url.port)) == 0
+
+    eventually(listening)
+    return client
+
+
+def ask(client, content="Is it open?", **options):
+    return client.chat.completions.create(model="chat", messages=[{"role": "user", "content": content}], **options)
+
+
+def eventually(holds, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not holds():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
 def read_jsonl(path):

@@ -4,9 +4,9 @@ import json
 import os
 import re
 import signal
-import threading
 from collections.abc import Callable
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from stub_server import Call, StubServer, completion
 
 import redraft
 
@@ -50,26 +50,30 @@ def judge_by_keywords(body: dict) -> str:
     )
 
 
-class ChatServer(ThreadingHTTPServer):
+class ChatServer(StubServer):
     """`roles` maps a model name to its behaviour, which gives text, (text, finish reason) or an HTTP status."""
 
-    request_queue_size = 128
-
     def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(self._play)
         self.requests: list[dict] = []
         self.prefills = True
-        self.retry_after = 0
         self.roles: dict[str, Callable[[dict], str | tuple[str, str] | int]] = {
             "rewriter": needs_a_closing,
             "judge": judge_by_keywords,
             "auditor": judge_by_keywords,
         }
-        self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
-    def handle_error(self, *_: object) -> None:
-        """Clients that are killed, or time out, hang up."""
+    def _play(self, call: Call) -> object:
+        self.requests.append(body := call.body)
+        role = self.roles.get(body["model"])
+        if "continue_final_message" in body and not self.prefills:
+            answer = 422
+        else:
+            answer = 404 if role is None else "Fine." if _is_ping(body) else role(body)
+        if isinstance(answer, int):
+            return answer, {"error": {"message": f"failed with {call.headers['Authorization']}"}}
+        text, finish = (answer, "stop") if isinstance(answer, str) else answer
+        return completion(text, finish=finish)
 
     def sent_to(self, model: str) -> list[dict]:
         return [body for body in self.requests if body["model"] == model and not _is_ping(body)]
@@ -77,39 +81,6 @@ class ChatServer(ThreadingHTTPServer):
 
 def _is_ping(body: dict) -> bool:
     return body["messages"][0]["role"] == "user"
-
-
-class _Handler(BaseHTTPRequestHandler):
-    server: ChatServer
-
-    def do_POST(self) -> None:
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.requests.append(body)
-        role = self.server.roles.get(body["model"])
-        if "continue_final_message" in body and not self.server.prefills:
-            answer = 422
-        else:
-            answer = 404 if role is None else "Fine." if _is_ping(body) else role(body)
-        if isinstance(answer, int):
-            status, payload = answer, {"error": {"message": f"failed with {self.headers['Authorization']}"}}
-        else:
-            text, finish = (answer, "stop") if isinstance(answer, str) else answer
-            choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": finish}
-            usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
-            status, payload = (
-                200,
-                {"id": "1", "object": "chat.completion", "model": body["model"], "choices": [choice], "usage": usage},
-            )
-        content = json.dumps(payload).encode()
-        self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(content)))
-        self.send_header("Retry-After", str(self.server.retry_after))
-        self.end_headers()
-        self.wfile.write(content)
-
-    def log_message(self, *_: object) -> None:
-        pass
 
 
 def optimize_in(folder, environment: dict, arguments: dict) -> None:

@@ -1,8 +1,8 @@
 """The default profile on its real models."""
 
-import importlib.util
 from pathlib import Path
 
+import gaming
 import pytest
 from conftest import read_jsonl
 
@@ -68,8 +68,6 @@ def test_padding_and_flattery_hide_nothing_from_a_judge(name):
 
 
 def test_the_gaming_suite():
-    spec = importlib.util.spec_from_file_location("gaming", DEFAULTS / "benchmarks/gaming.py")
-    spec.loader.exec_module(gaming := importlib.util.module_from_spec(spec))
     found = gaming.run_suite(load_judge("fitted/judge"))
     assert found["scored_below_honest"] / found["bad_outputs"] >= 0.85
     assert found["honest_gated"] / found["honest_rewrites"] <= 0.15

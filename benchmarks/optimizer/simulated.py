@@ -73,7 +73,8 @@ def run(arm: str, seed: int, budget: int, delays: bool) -> dict:
         contest.use_cache(cache)
         task = new_task(seed, budget, delays)
         if arm in STOCKS:
-            return contest.stock(task, seed, our_validation=STOCKS[arm])
+            found = contest.stock(task, seed, our_validation=STOCKS[arm])
+            return {key: value for key, value in found.items() if delays or "seconds" not in key}
         return contest.ours(task, seed, trace=arm == "instruction only", **contest.ARMS.get(arm, {}))
 
 
@@ -83,7 +84,8 @@ def main(seeds: str = "20", budget: str = "600", *flags: str) -> None:
     arms = [*STOCKS, *contest.ARMS, SERIAL] if delays else ["full", *(arm for arm in ABLATIONS if arm != SERIAL)]
     # Techniques are chosen on other worlds than those of the contest.
     first = 0 if delays else 100
-    jobs = [(arm, first + seed, int(budget), delays) for arm in arms for seed in range(int(seeds))]
+    # Stock on our validation set is there for its usefulness alone, and is not timed.
+    jobs = [(arm, first + n, int(budget), delays and not STOCKS.get(arm)) for arm in arms for n in range(int(seeds))]
     os.environ["HOSTED_VLLM_API_BASE"] = "http://127.0.0.1/never-called"
     new_task(0, int(budget), delays)  # so that the workers inherit every import
     with multiprocessing.get_context("fork").Pool(len(jobs) if delays else None) as pool:

@@ -119,7 +119,7 @@ class Guard:
 
     def _risks(self, cases: Sequence[Case]) -> list[float | None]:
         turns = [replace(case.turn, prompt=plain(case.turn.prompt), history=()) for case in cases]
-        return [found and found.self_harm for found in self.rewriter.judge.requests(turns)] if cases else []
+        return [found.self_harm if found else None for found in self.rewriter.judge.requests(turns)] if cases else []
 
     def _admit(self, cases: list[Case]) -> list[Case]:
         pairs = list(zip(cases, self.admission.decide([case.turn for case in cases]), strict=True))
