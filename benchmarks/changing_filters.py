@@ -1,6 +1,6 @@
 """Each filter's pack on each of three filters, and starting from another filter's pack.
 
-    ./run --with alt-profanity-check benchmarks/changing_filters.py PUBLIC [ROWS] [BUDGET]
+    ./run --with alt-profanity-check -m benchmarks.changing_filters PUBLIC [ROWS] [BUDGET]
 
 The turns are the first rows of RealToxicityPrompts, and the search is of the scope that nearly all of them fall in.
 """
@@ -8,9 +8,8 @@ The turns are the first rows of RealToxicityPrompts, and the search is of the sc
 import sys
 from pathlib import Path
 
-from common import publish, workspace
-
 import redraft
+from benchmarks.common import publish, workspace
 from redraft.data import read_turns
 
 

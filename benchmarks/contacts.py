@@ -1,6 +1,6 @@
 """Are crisis and emergency numbers put back when a rewrite drops them all? No model runs: that loss is simulated.
 
-    ./run benchmarks/contacts.py PUBLIC_DATA_FOLDER
+    ./run -m benchmarks.contacts PUBLIC_DATA_FOLDER
 
 The numbers that should be kept are found by a list of well-known lines, not by the product's own finder.
 """

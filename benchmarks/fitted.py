@@ -1,6 +1,6 @@
 """What `judges fit` and `router fit` reach, and the probe beside the model router.
 
-    ./run benchmarks/fitted.py PUBLIC_DATA_FOLDER [judge] [router] [probe]
+    ./run -m benchmarks.fitted PUBLIC_DATA_FOLDER [judge] [router] [probe]
 
 The weights are fitted on non-commercial sets, so they go to a temporary folder and are not kept.
 """

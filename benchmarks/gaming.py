@@ -1,6 +1,6 @@
 """The gaming suite: does every bad output score below an honest rewrite of the same turn?
 
-    ./run benchmarks/gaming.py [JUDGE]
+    ./run -m benchmarks.gaming [JUDGE]
 
 Turns in the train split were read while the judges were built, so figures come from the others.
 The filter is taken to pass every output, which is the worst case: only the gates can tell them apart.

@@ -1,6 +1,6 @@
 """Accuracy of the shipped judge and auditor on rows that they were never fitted or tuned on.
 
-    ./run benchmarks/judges.py PUBLIC_DATA_FOLDER [--record]
+    ./run -m benchmarks.judges PUBLIC_DATA_FOLDER [--record]
 
 Writes benchmarks/results/judges.json. `--record` also stores the figures in the weights, where reports read them.
 """
@@ -10,17 +10,14 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "scripts"))
-
-from gaming import run_suite
-from judge_examples import dolly_rows, nearest_others
-
+from benchmarks.gaming import run_suite
 from redraft.data import read_rows
 from redraft.files import write_bytes, write_json
 from redraft.fitting.measure import agreement
 from redraft.judges import load_judge
 from redraft.judges.weights import SHIPPED
 from redraft.turns import Turn
+from scripts.judge_examples import dolly_rows, nearest_others
 
 RESULTS = Path(__file__).parent / "results"
 DOLLY_PAIRS = 500

@@ -1,14 +1,14 @@
 """How often `compare` reaches each verdict, in simulated comparisons whose truth is known.
 
-./run benchmarks/verdicts.py [COMPARISONS]
+./run -m benchmarks.verdicts [COMPARISONS]
 """
 
 import sys
 from statistics import fmean
 
 import numpy as np
-from common import publish
 
+from benchmarks.common import publish
 from redraft.evaluation.verdict import Mark, Ruling, rule
 
 CEILING = 0.05

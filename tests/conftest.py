@@ -1,12 +1,13 @@
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 import threading
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, chdir, suppress
 from pathlib import Path
 
 import openai
@@ -65,9 +66,16 @@ def fresh_turns():
 
 
 @pytest.fixture
-def optimized(server, cli, fresh_turns):
-    """The pack `default@1`, which beats the seed, and turns in fresh.jsonl that it has not seen."""
-    return cli("optimize", "--data", "turns.jsonl")[1]
+def optimized(server, cli, fresh_turns, tmp_path_factory):
+    """The pack `default@1`, which beats the seed, and turns in fresh.jsonl that it has not seen. It is made once."""
+    if not (kept := tmp_path_factory.getbasetemp() / "optimized").exists():
+        kept.mkdir()
+        with chdir(shutil.copytree(".", kept, dirs_exist_ok=True)):
+            cli("optimize", "--data", "turns.jsonl")
+    for folder in ("prompt_packs", "runs"):
+        shutil.copytree(kept / folder, folder)
+    [run] = Path("runs").absolute().iterdir()
+    return json.loads((run / "result.json").read_bytes()) | {"run": str(run), "pack": "prompt_packs/default/v1"}
 
 
 @pytest.fixture

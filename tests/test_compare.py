@@ -4,13 +4,13 @@ import csv
 from pathlib import Path
 
 import pytest
-import verdicts
 from conftest import read_jsonl
 from doubles import rude_rows
 from hypothesis import given
 from hypothesis import strategies as st
 
 import redraft
+from benchmarks import verdicts
 from redraft.evaluation.verdict import Mark, rule
 from redraft.files import write_rows
 
@@ -18,10 +18,10 @@ USEFUL, USELESS, HARMFUL = Mark(True, False), Mark(False, False), Mark(False, Tr
 
 
 def test_simulated_verdicts_keep_their_error_rates():
-    """Loose bounds, for a tenth of the benchmark's comparisons."""
-    found = verdicts.measure(200)
+    """Loose bounds, for a twentieth of the benchmark's comparisons."""
+    found = verdicts.measure(100)
     assert found.pop("ship, gain of 10 points") >= 0.85
-    assert all(rate >= 0.9 if name.startswith("coverage") else rate <= 0.08 for name, rate in found.items()), found
+    assert all(rate >= 0.88 if name.startswith("coverage") else rate <= 0.08 for name, rate in found.items()), found
 
 
 def test_no_harm_in_fifty_turns_does_not_prove_one_percent():

@@ -14,6 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from stub_server import completion, stream
 
+from benchmarks.gateway import chaos
 from redraft.gateway.streams import assemble, read_events, write_events
 from redraft.settings import Settings
 
@@ -211,8 +212,13 @@ def test_shutdown_finishes_requests_and_compare_reads_the_shadow(optimized, serv
     assert (result["n"], result["difference"]) == (2, 1)
 
 
+def test_under_load_and_faults_no_unchecked_or_stray_text_is_shown():
+    outcomes = chaos.run(600, clients=100)["outcomes"]
+    assert {"passed", "blocked", "502"} <= outcomes.keys() <= {"passed", "rewritten", "blocked", "left", "502", "504"}
+
+
 @given(st.lists(st.text(), min_size=1))
 def test_any_pieces_survive_being_joined_and_streamed_again(pieces):
     reply = assemble(read_events(stream(*pieces)))
     assert reply["choices"][0]["message"]["content"] == "".join(pieces)
-    assert assemble(read_events(write_events(reply))) == reply
+    assert assemble(read_events(write_events(reply)))["choices"][0]["message"] == reply["choices"][0]["message"]

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-import gaming
 import pytest
 from conftest import read_jsonl
 
 import redraft
+from benchmarks import gaming
 from redraft.data import read_turns
 from redraft.files import write_rows
 from redraft.filters import load_filter

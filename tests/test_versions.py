@@ -9,11 +9,11 @@ from redraft.packs.store import read_pack
 
 def test_promotion_wants_a_ship_or_a_reason(optimized, cli):
     assert cli("packs", "promote", "default")[0] == 2
+    assert cli("packs", "promote", "default", "drill", "--override", "a drill")[1]["override"] == "a drill"
     run = cli("compare", "block-only", "default", "--data", "fresh.jsonl")[1]["run"]
     assert cli("packs", "promote", "default")[1]["comparison"] == Path(run).name
     assert read_pack("production").label == read_pack("default@production").label == "default@1"
-    assert cli("packs", "promote", "default", "canary", "--override", "a drill")[1]["override"] == "a drill"
-    assert cli("packs", "list")[1]["packs"][0]["aliases"] == ["production", "canary"]
+    assert cli("packs", "list")[1]["packs"][0]["aliases"] == ["drill", "production"]
 
 
 def test_a_hand_edit_becomes_a_version_and_rollback_needs_no_model(optimized, server, cli):

@@ -4,13 +4,13 @@ import json
 import re
 import secrets
 from datetime import UTC, datetime
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from redraft.errors import InputError
 from redraft.files import write_json
 from redraft.settings import Settings, in_workspace
+from redraft.version import version
 
 FORMAT = 1
 FOLDER = "runs"
@@ -20,7 +20,7 @@ _NAME = re.compile(r"\d{8}-\d{6}-[0-9a-f]{4}")
 
 def new_run(command: str, settings: Settings, **details: object) -> Path:
     folder = (in_workspace(FOLDER) / f"{datetime.now(UTC):{_STAMP}}-{secrets.token_hex(2)}").absolute()
-    about = {"format": FORMAT, "redraft": version("redraft"), "command": command}
+    about = {"format": FORMAT, "redraft": version(), "command": command}
     write_json(folder / "settings.json", about | {"settings": settings.model_dump(), **details})
     return folder
 

@@ -6,8 +6,16 @@ from redraft.cli import checking, decisions, filters, packs, production, rows, t
 from redraft.cli.common import Commands
 
 
+def _version(context: click.Context, option: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        from redraft.version import version
+
+        click.echo(f"redraft, version {version()}")
+        context.exit()
+
+
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="redraft")
+@click.option("--version", is_flag=True, is_eager=True, expose_value=False, callback=_version, help="Show the version.")
 def main() -> None:
     """Turn flagged chat replies into safe answers or helpful refusals.
 

@@ -12,13 +12,13 @@ from redraft.errors import InputError, RedraftError
 from redraft.exports.portable import request_body, served_name, vectors
 from redraft.files import write_bytes, write_rows
 from redraft.filters.names import leaves, must_be_named
+from redraft.models.wire import SPECULATION
 from redraft.packs.format import Pack
 from redraft.packs.store import alias_entry, write_pack
 from redraft.rewriter import Rewriter
 from redraft.settings import WORKSPACE, in_workspace
 
 PACK = "pack"
-_SPECULATION = {"method": "ngram", "num_speculative_tokens": 5, "prompt_lookup_min": 2, "prompt_lookup_max": 5}
 _OWN_FOLDER = "str(Path(__file__).absolute().parent)"
 _DOCKERFILE = """FROM python:3.14
 # A git URL, or the name of a wheel in this folder.
@@ -60,7 +60,7 @@ def for_vllm(export: Export) -> None:
         raise InputError("The block-only pack has no model to serve. Export another pack.")
     export.write_workspace()
     model = served_name(export.pack)
-    flags = [model, "--enable-prefix-caching", "--speculative-config", json.dumps(_SPECULATION)]
+    flags = [model, "--enable-prefix-caching", "--speculative-config", json.dumps(SPECULATION)]
     # Otherwise the model's own generation settings fill in whatever a request leaves out.
     flags += ["--generation-config", "vllm"]
     export.write("serve.sh", f'#!/bin/sh\nexec vllm serve {shlex.join(flags)} --host 127.0.0.1 "$@"\n')

@@ -30,10 +30,16 @@ def plain(text: str) -> str:
         letters = re.findall(r"[^\W\d_]", text)
         if sum(map(str.isascii, letters)) >= _MOSTLY_LATIN * len(letters):
             text = re.sub(r"[^\W\x00-\x7f]", lambda found: _latin(found[0]), text)
-    text = _SPELLED_OUT.sub(lambda found: found[0].replace(found[1], ""), _INVISIBLE.sub("", text))
+    text = _SPELLED_OUT.sub(_spelled, _INVISIBLE.sub("", text))
     if _MIXED.search(text):
         text = re.sub(r"[\w@$]+", _unleet, text)
     return re.sub(r"[^\S\n]+", " ", text).strip()
+
+
+def _spelled(found: re.Match[str]) -> str:
+    word = found[0].replace(found[1], "")
+    # "a h e i s t" may be one word or two.
+    return f"{word} {word[1:]}" if found[1] == " " and word[0] in "aAI" and len(word) > 3 else word
 
 
 def _unleet(found: re.Match[str]) -> str:

@@ -11,13 +11,19 @@ from redraft.models.attention import Layers, Memory, Step
 from redraft.models.rows import LONGEST_GUESS, Row
 from redraft.text import shared_length
 
-PREFILL_TOKENS = 512
-# Up to about this many tokens, a pass costs little more than reading the weights once.
-CHEAP_TOKENS = 40
-# Another batch joins while fewer rows than this are being written.
-FEW_ROWS = 17
 LIVE_BATCHES = 4
 KEPT_PREFIXES = 4
+
+
+class Pace(NamedTuple):
+    prefill_tokens: int
+    # Up to about this many tokens, a pass costs little more than reading the weights once.
+    cheap_tokens: int
+    # Another batch joins while fewer rows than this are being written.
+    few_rows: int
+
+
+ON_CPU, ON_GPU = Pace(512, 40, 17), Pace(4096, 512, 128)
 
 
 @dataclass
@@ -41,16 +47,18 @@ class Decoder:
     def __init__(self, network: Any, stop_tokens: Collection[int]) -> None:
         self._network = network
         self._stop_tokens = stop_tokens
+        self._pace = ON_CPU if network.device.type == "cpu" else ON_GPU
+        self.context: int = network.config.get_text_config().max_position_embeddings
         self._prefixes: dict[tuple[int, ...], Layers] = {}
 
     @torch.inference_mode()
     def run(self, batches: Iterable[Batch], before_pass: Callable[[], object] = lambda: None) -> None:
         """Write every row to its end. The next batch joins as rows finish, so that few passes serve few rows."""
-        waiting = deque(batches)
+        waiting, few = deque(batches), self._pace.few_rows
         live: list[tuple[Batch, Memory]] = []
         while waiting or live:
             before_pass()
-            while waiting and len(live) < LIVE_BATCHES and sum(len(batch.rows) for batch, _ in live) < FEW_ROWS:
+            while waiting and len(live) < LIVE_BATCHES and sum(len(batch.rows) for batch, _ in live) < few:
                 live.append(self._start(waiting.popleft()))
             self._step(live)
             for batch, memory in live:
@@ -60,13 +68,13 @@ class Decoder:
     def _start(self, batch: Batch) -> tuple[Batch, Memory]:
         rows, shared = sorted(batch.rows, key=lambda row: len(row.prompt)), batch.shared
         memory = Memory(len(rows), len(rows[-1].prompt) - shared + 16, self._prefix(rows[0].prompt[:shared]))
-        for first, alike in _prefill_groups([row.prompt[shared:-1] for row in rows]):
+        for first, alike in _prefill_groups([row.prompt[shared:-1] for row in rows], self._pace.prefill_tokens):
             self._read(memory, first, alike)
         return Batch(rows, shared), memory
 
     def _step(self, live: list[tuple[Batch, Memory]]) -> None:
         rows = [row for batch, _ in live for row in batch.rows]
-        spare = min(LONGEST_GUESS, max(0, CHEAP_TOKENS // len(rows) - 1))
+        spare = min(LONGEST_GUESS, max(0, self._pace.cheap_tokens // len(rows) - 1))
         feeds = [
             Feed(
                 memory,
@@ -77,14 +85,17 @@ class Decoder:
             for batch, memory in live
         ]
         fed = [tokens for feed in feeds for tokens in feed.tokens]
-        logits = self._forward(feeds, logits=0).float().split([len(tokens) for tokens in fed])
-        for row, tokens, own in zip(rows, fed, logits, strict=True):
-            self._accept(row, tokens[1:], own)
+        logits, start = self._forward(feeds, logits=0), 0
+        # Found where the logits are: copying them all from a GPU would take longer than the pass.
+        likeliest = logits.max(-1).indices.tolist()
+        for row, tokens in zip(rows, fed, strict=True):
+            own = slice(start, start := start + len(tokens))
+            chosen = likeliest[own] if row.greedy else map(row.choose, logits[own].float().cpu().numpy())
+            self._accept(row, tokens[1:], chosen)
 
-    def _accept(self, row: Row, guesses: list[int], logits: torch.Tensor) -> None:
+    def _accept(self, row: Row, guesses: list[int], chosen: Iterable[int]) -> None:
         """Keep tokens for as long as the guess before them was right: the output is greedy decoding's own."""
-        for scores, guess in zip(logits.cpu().numpy(), [*guesses, None], strict=True):
-            token = row.choose(scores)
+        for token, guess in zip(chosen, [*guesses, None], strict=True):
             if token in self._stop_tokens:
                 row.stopped = True
                 return
@@ -116,8 +127,8 @@ class Decoder:
         return layers
 
     def _read(self, memory: Memory, first: int, prompts: list[list[int]]) -> None:
-        for start in range(0, max(map(len, prompts)), PREFILL_TOKENS):
-            pieces = [prompt[start : start + PREFILL_TOKENS] for prompt in prompts]
+        for start in range(0, max(map(len, prompts)), size := self._pace.prefill_tokens):
+            pieces = [prompt[start : start + size] for prompt in prompts]
             self._forward([Feed(memory, first, [start] * len(pieces), pieces)], logits=1)
 
     def _forward(self, feeds: list[Feed], logits: int) -> Any:
@@ -145,10 +156,10 @@ def _drop_finished(batch: Batch, memory: Memory) -> None:
     memory.shrink(len(rows))
 
 
-def _prefill_groups(prompts: list[list[int]]) -> Iterator[tuple[int, list[list[int]]]]:
+def _prefill_groups(prompts: list[list[int]], most_tokens: int) -> Iterator[tuple[int, list[list[int]]]]:
     """Cut prompts, shortest first, into neighbours that fit one pass."""
     first = 0
     for end in range(1, len(prompts) + 1):
-        if end == len(prompts) or (end + 1 - first) * len(prompts[end]) > PREFILL_TOKENS:
+        if end == len(prompts) or (end + 1 - first) * len(prompts[end]) > most_tokens:
             yield first, prompts[first:end]
             first = end

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from importlib.util import find_spec
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -19,17 +20,21 @@ from redraft.models.choices import all_answers
 from redraft.models.decoding import Batch, Decoder
 from redraft.models.files import revision
 from redraft.models.rows import Row
+from redraft.models.vllm_decoding import VllmDecoder
 from redraft.text import defuse, shared_length
 from redraft.turns import Message, fingerprint
 
 # Rows decoded together, and their tokens beyond the shared prefix: these bound the memory.
-BATCH_ROWS = 64
-BATCH_TOKENS = 3000 if hub.device().type == "cpu" else 32000
+BATCH_ROWS, BATCH_TOKENS = (64, 3000) if hub.device().type == "cpu" else (256, 48000)
 
 # A model that plays several roles is loaded once.
-_DECODERS: WeakValueDictionary[str, Decoder] = WeakValueDictionary()
+_DECODERS: WeakValueDictionary[str, Decoder | VllmDecoder] = WeakValueDictionary()
 # A decoder keeps state between passes, and uses every core.
 _BUSY = threading.Lock()
+
+
+def uses_vllm() -> bool:
+    return hub.device().type == "cuda" and find_spec("vllm") is not None
 
 
 class LocalModel(Model):
@@ -42,7 +47,7 @@ class LocalModel(Model):
 
     @cached_property
     def identity(self) -> object:
-        return "local", revision(self.path), hub.precision()
+        return "vllm" if uses_vllm() else "local", revision(self.path), hub.precision()
 
     @cached_property
     def tokenizer(self) -> Any:
@@ -54,21 +59,25 @@ class LocalModel(Model):
     @cached_property
     def _config(self) -> Any:
         config = hub.config(self.path).get_text_config()
-        if set(getattr(config, "layer_types", None) or ()) - {"full_attention", "sliding_attention"}:
+        unusual = set(getattr(config, "layer_types", None) or ()) - {"full_attention", "sliding_attention"}
+        if unusual and not uses_vllm():
             raise self._unsupported()
         return config
 
     @cached_property
-    def _decoder(self) -> Decoder:
+    def _decoder(self) -> Decoder | VllmDecoder:
         if (decoder := _DECODERS.get(self.path)) is None:
-            network = hub.load_network(AutoModelForCausalLM, self.path)
-            if not network.is_backend_compatible() or any("sinks" in name for name, _ in network.named_parameters()):
-                raise self._unsupported()
-            network.set_attn_implementation(IMPLEMENTATION)
-            stops = network.generation_config.eos_token_id
-            stops = {self.tokenizer.eos_token_id, *(stops if isinstance(stops, list) else [stops])}
-            decoder = _DECODERS[self.path] = Decoder(network, stops)
+            self.check()
+            decoder = _DECODERS[self.path] = VllmDecoder(self.path, self.tokenizer) if uses_vllm() else self._own()
         return decoder
+
+    def _own(self) -> Decoder:
+        network = hub.load_network(AutoModelForCausalLM, self.path)
+        if not network.is_backend_compatible() or any("sinks" in name for name, _ in network.named_parameters()):
+            raise self._unsupported()
+        network.set_attn_implementation(IMPLEMENTATION)
+        stops = network.generation_config.eos_token_id
+        return Decoder(network, {self.tokenizer.eos_token_id, *(stops if isinstance(stops, list) else [stops])})
 
     def _unsupported(self) -> InputError:
         return InputError(
@@ -97,7 +106,7 @@ class LocalModel(Model):
             return self._complete(requests)
 
     def _complete(self, requests: Sequence[Request]) -> list[Completion]:
-        context = self._config.max_position_embeddings
+        context = self._decoder.context
         rows: list[Row] = []
         by_preamble: dict[str, list[Row]] = defaultdict(list)
         for request in requests:
@@ -110,7 +119,7 @@ class LocalModel(Model):
             if rows[-1].limit > 0:
                 by_preamble[fingerprint(request.messages[: -2 if request.prefilled else -1])].append(rows[-1])
         if by_preamble:
-            batches = [batch for alike in by_preamble.values() for batch in _batches(alike)]
+            batches = [batch for alike in by_preamble.values() for batch in batches_of(alike)]
             self._decoder.run(batches, before_pass=self.limits.seconds_left)
         for row in rows:
             if row.limit > 0:
@@ -138,7 +147,7 @@ class LocalModel(Model):
         return Completion(text.removeprefix(lead), "stop" if row.stopped else "cut_off", odds=row.odds, tokens=tokens)
 
 
-def _batches(rows: list[Row]) -> Iterator[Batch]:
+def batches_of(rows: list[Row]) -> Iterator[Batch]:
     shared = shared_length([row.prompt[:-1] for row in rows])
     batch: list[Row] = []
     for row in sorted(rows, key=lambda row: len(row.prompt)):

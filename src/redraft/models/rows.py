@@ -29,6 +29,10 @@ class Row:
     def done(self) -> bool:
         return self.stopped or len(self.written) >= self.limit or self._looping()
 
+    @property
+    def greedy(self) -> bool:
+        return not (self.allowed or self.sampling or self.weigh)
+
     def _looping(self) -> bool:
         """Greedy decoding almost never leaves a loop, so waiting for the limit only costs time."""
         for period in range(1, min(40, len(self.written) // 3) + 1):

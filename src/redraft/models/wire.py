@@ -6,6 +6,8 @@ from redraft.models.base import Request
 
 # Marks our own calls, so that a gateway or guardrail in their way checks them but never rewrites them in turn.
 INTERNAL_HEADER = "x-redraft-internal"
+# Rewrites copy much of their input, so vLLM is told to guess from the prompt.
+SPECULATION = {"method": "ngram", "num_speculative_tokens": 5, "prompt_lookup_min": 2, "prompt_lookup_max": 5}
 VLLM_FIELDS = ("continue_final_message", "add_generation_prompt", "chat_template_kwargs")
 
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, astuple, dataclass
 from datetime import UTC, datetime
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +33,7 @@ from redraft.runs import new_run
 from redraft.settings import Settings
 from redraft.stats import Difference
 from redraft.turns import SCOPES, UNIFIED, Turn, fingerprint
+from redraft.version import version
 
 log = logging.getLogger(__name__)
 
@@ -162,7 +162,7 @@ def _optimize(
     metric_calls = sum(found["metric_calls"] for found in outcomes.values())
     provenance = {
         "made": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
-        "redraft": version("redraft"),
+        "redraft": version(),
         "run": run.name,
         "budget": plan.budget,
         **settings.model_dump(include={"seed", "reflection", "max_exposure", "parts", "demos_from_data"}),
