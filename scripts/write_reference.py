@@ -5,6 +5,7 @@
 
 import inspect
 import json
+from annotationlib import Format
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -30,7 +31,7 @@ def _helps(command: click.Command, name: str, parent: click.Context | None = Non
 def _functions() -> Iterator[str]:
     for name in redraft.__all__:
         if inspect.isfunction(function := getattr(redraft, name)):
-            parameters = inspect.signature(function, annotation_format=inspect.Format.STRING).parameters.values()
+            parameters = inspect.signature(function, annotation_format=Format.STRING).parameters.values()
             stars = {inspect.Parameter.VAR_POSITIONAL: "*", inspect.Parameter.VAR_KEYWORD: "**"}
             names = ", ".join(stars.get(own.kind, "") + own.name for own in parameters)
             yield f"- `{name}({names})`: {' '.join((function.__doc__ or '').split())}".removesuffix(": ")
