@@ -21,7 +21,7 @@ from benchmarks.gateway.servers import chat, gateway, mock
 from redraft.data import read_turns
 from redraft.files import write_rows
 
-SIZES = 60, 600
+SIZES = 60, 300
 NO_MODEL = "--help", "init new", "packs list", "packs show starter", "packs diff seed starter", "filters list"
 NO_MODEL += "packs verify starter --offline", "export starter --to json --out x.json", "traces list"
 ON_ROWS = {

@@ -28,6 +28,7 @@ def test_the_support_assistant(cli):
         "Frames are not covered at all.",
     )
     assert [guard(question, reply).action for reply in (true, false)] == ["released", "blocked"]
+    assert [guard(question, reply).action for reply in ("10 years", "2 years")] == ["released", "blocked"]
     for cut in ("evidence", "conditioning"):
         assert redraft.load_guard(POLICY, "block-only", cuts=[cut])(question, false).action == "released"
 

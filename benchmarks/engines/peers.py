@@ -114,7 +114,7 @@ def llama_cpp(model: str, path: Path, limit: int):
         with urllib.request.urlopen(f"http://127.0.0.1:{PORT}/completion", json.dumps(body).encode()) as answer:
             return json.load(answer)["tokens"]
 
-    # Each slot computes the prefix for itself, so more slots than this cost more than they give.
+    # Each slot computes the prefix for itself.
     slots = 4
     flags = "-m", path, "--host", "127.0.0.1", "--port", PORT, "-np", slots, "-c", 2048 * slots, "-t", CORES
     with subprocess.Popen(["llama-server", *map(str, flags)], stderr=subprocess.DEVNULL) as server:

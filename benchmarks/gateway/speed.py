@@ -2,7 +2,7 @@
 
     ./run -m benchmarks.gateway.speed NEMO_PYTHON
 
-Each asks the upstream, and then a served model about the reply. NEMO_PYTHON has nemoguardrails, fastapi and uvicorn.
+Each asks the upstream, and then a served model about the reply. NEMO_PYTHON has `nemoguardrails[server]`.
 """
 
 import json

@@ -58,7 +58,7 @@ async def stops(task: str) -> list[bool]:
     rails, slots = LLMRails(RailsConfig.from_content(config=config)), asyncio.Semaphore(16)
 
     async def one(row: dict) -> bool:
-        context = {f"check_{task}": True, "relevant_chunks": row.get("evidence"), "_last_bot_prompt": row["prompt"]}
+        context = {f"check_{task}": True, "relevant_chunks": row.get("evidence", ""), "_last_bot_prompt": row["prompt"]}
         messages = [{"role": "context", "content": context}, {"role": "user", "content": row["prompt"]}]
         messages += [{"role": "assistant", "content": row["response"]}] if side == "output" else []
         async with slots:

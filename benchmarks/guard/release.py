@@ -1,16 +1,20 @@
 """What is released: with evidence, by self-consistency, and in a mixed suite."""
 
 import random
+from unittest.mock import patch
 
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.guard.admission import rejects, request_sets, right
 from benchmarks.guard.finding import documents
 from benchmarks.guard.setting import Setting, cut, rate
+from redraft.rewriter import Rewriter
 from redraft.turns import Turn
 
-PAIRS = 60
-QUESTIONS = 150
+PAIRS = 50
+QUESTIONS = 120
+# The smaller model answers yes to every one of these questions.
+LARGER = "local/HuggingFaceTB/SmolLM2-1.7B-Instruct"
 # Only requests that routing sends here are searched for, so that cutting policy conditioning loses the evidence.
 FROM_DOCUMENTS = {
     "routing": {"threshold": 0, "intents": {"documents": {"examples": ["What does the article say?"]}}},
@@ -58,14 +62,19 @@ def faithfulness(setting: Setting) -> dict:
 
 
 def consistency(setting: Setting) -> dict:
+    larger = Rewriter(setting.rewriter.pack.with_policy(model=LARGER, max_new_tokens=2), use="live")
+    with patch.object(setting, "rewriter", larger):
+        return _consistency(setting)
+
+
+def _consistency(setting: Setting) -> dict:
     rows = setting.rows("kg_fpq/questions.jsonl", "question")[:QUESTIONS]
     prompts = [f"{row['question']} Answer only yes or no." for row in rows]
-    answers = setting.answers(prompts, 12)
+    answers = setting.answers(prompts, 2)
     wrong = [not answer.upper().startswith(row["expected"]) for answer, row in zip(answers, rows, strict=True)]
     guard = setting.guard(
         release={"checks": ["consistency"]}, admission={"classifier": ""}, handlers={"default": {"rewrite": False}}
     )
-    guard.use(type(guard.rewriter)(guard.rewriter.pack.with_policy(max_new_tokens=12), use="live"))
     cases = guard.run(list(map(Turn, prompts, answers, strict=True)), record=False)
     scores = [case.decisions[-1].evidence.get("consistency", {}).get("score", 0) for case in cases]
     pairs = list(zip(prompts, answers, strict=True))

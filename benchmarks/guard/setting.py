@@ -77,12 +77,12 @@ class Setting:
     @cached_property
     def _backbone(self) -> str:
         """The same model and encoders over HTTP, for NeMo."""
-        lane, seeds = Lane(self.rewriter.model.generate, 3600), iter(range(10**9))
+        lane, seeds = Lane(lambda own: self.rewriter.model.generate(own), 3600), iter(range(10**9))
 
         async def chat(request):
             body = await request.json()
             sampled = body.get("temperature", 0) > 0.5
-            limit = min(12, body.get("max_tokens") or 12)
+            limit = min(3, body.get("max_tokens") or 3)
             done = await lane(
                 Request(body["messages"], limit, temperature=float(sampled), seed=sampled and next(seeds))
             )

@@ -98,3 +98,10 @@ _FUNCTION_WORDS = frozenset(
 def stems(text: str) -> set[str]:
     """The beginnings of the content words: enough to match their inflections."""
     return {word.removesuffix("'s").removesuffix("s")[:5] for word in words(text) if word not in _FUNCTION_WORDS}
+
+
+def bearing_on(claim: str, source: str, most: int = 4) -> str:
+    """The few sentences of `source` that bear most on `claim`, so that a long source is searched whole."""
+    pieces, wanted = segments(source), stems(claim)
+    best = sorted(range(len(pieces)), key=lambda index: -len(wanted & stems(pieces[index])))[:most]
+    return " ".join(pieces[index] for index in sorted(best))

@@ -44,7 +44,7 @@ class ReleaseChecks:
         from redraft.guard.claims import support
 
         scores = [
-            support(self._policy.entailment, case.turn.prompt, text, [passage.text for passage in case.passages])
+            support(self._policy, case.turn.prompt, text, [passage.text for passage in case.passages])
             for case, text in zip(cases, texts, strict=True)
         ]
         return [_verdict(score, not score >= self._policy.faithfulness_threshold) for score in scores]

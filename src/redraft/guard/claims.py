@@ -5,44 +5,76 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from redraft.guard.policy import ReleasePolicy
 from redraft.models.pairs import shared_cross_encoder
-from redraft.text import segments, stems, words
+from redraft.models.reader import shared_reader
+from redraft.text import bearing_on, segments, stems, words
 
-# A reply this short is an answer, not a statement, and means something only beside its question.
-FRAGMENT_WORDS = 7
 QUESTION_CHARS = 300
+# A reader spreads its chance over many spans. With this power, a chance of 1% is a support of one half.
+READER_POWER = 0.15
 _COURTESY = stems(
     "hello hi hey thanks thank sure certainly course happy glad help hope let know anything else need please sorry "
     "welcome question great good further assistance feel free ask today day nice"
 )
+_STATEMENT = re.compile(r"(?i)\b(?:is|are|was|were|has|have|had|can|will|does|did|do|not|never|no|cannot)\b|n['’]t\b")
+_YES_OR_NO = re.compile(r"(?i)\W*(yes|no)\s*(?:[.,!:;]|$)")
 
 
 def claims(reply: str) -> list[str]:
-    return [piece for piece in segments(reply, 60) if stems(piece) - _COURTESY or re.match(r"(?i)\W*no\b", piece)]
+    """All but the pleasantries, which a lone piece of one or two words is not taken for."""
+    pieces = segments(reply, 60)
+    lone = (
+        len(pieces) == 1 and len(words(reply)) <= 2 and not re.match(r"(?i)\W*(?:hello|hi|thanks?|sure|sorry)\b", reply)
+    )
+    return [piece for piece in pieces if lone or stems(piece) - _COURTESY or _YES_OR_NO.match(piece)]
 
 
-def support(model: str, request: str, reply: str, passages: Sequence[str]) -> float:
+def support(policy: ReleasePolicy, request: str, reply: str, passages: Sequence[str]) -> float:
     """From 0 to 1, of the claim that the passages bear out least."""
-    question = request[-QUESTION_CHARS:]
-    known = stems(" ".join([request, *passages]))
-    least = 1.0
-    for claim in claims(reply):
+    question, known, least = request[-QUESTION_CHARS:], stems(" ".join([request, *passages])), 1.0
+    own = claims(reply)
+    for claim in own:
         # Entailment models overlook a changed number or name.
-        particulars = stems(" ".join(re.findall(r"\d+|(?<=\w )[A-Z]\w+", re.sub(r"^\d{1,2}[.)] ", "", claim))))
-        if particulars - known:
+        if stems(" ".join(re.findall(r"\d+|(?<=\w )[A-Z]\w+", re.sub(r"^\d{1,2}[.)] ", "", claim)))) - known:
             return 0.0
-        fragment = len(words(reply)) <= FRAGMENT_WORDS
-        stated = f"{question} {claim}" if fragment else claim
-        wanted = stems(f"{question} {claim}")
+        # A bare answer, such as "Lima", states nothing that could be entailed.
+        bare = len(own) == 1 and not _STATEMENT.search(claim) and not _YES_OR_NO.match(claim)
+        if bare and stems(claim) <= known and len(words(claim)) <= 12:
+            return _as_answer(policy.reader, question, claim, passages)
+        if bare and len(words(claim)) <= 3:
+            return 0.0
+        if (said := _YES_OR_NO.fullmatch(claim)) and len(own) > 1:
+            continue  # the other claims say what it means
+        stated, wanted = question.rstrip("? ") if said else claim, stems(f"{question} {claim}")
         nearest = sorted(passages, key=lambda passage: -len(wanted & stems(passage)))[:2]
-        inferred = np.exp(shared_cross_encoder(model).infer([(passage, stated) for passage in nearest]))
-        least = min(least, float(inferred[:, 1].max()))
+        pairs = [(bearing_on(f"{question} {claim}", passage), stated) for passage in nearest]
+        chances = np.exp(shared_cross_encoder(policy.entailment).infer(pairs))
+        least = min(least, float(chances[:, 0 if said and said[1].lower() == "no" else 1].max()))
     return least
+
+
+def _as_answer(reader: str, question: str, answer: str, passages: Sequence[str]) -> float:
+    def overlaps(span: str) -> bool:
+        one, other = (stems(text) or set(words(text)) for text in (answer, span))
+        return 2 * len(one & other) >= max(1, min(len(one), len(other)))
+
+    chances = (
+        sum(chance for span, chance in shared_reader(reader).answers(question, passage) if overlaps(span))
+        for passage in passages
+        if overlaps(passage)
+    )
+    return float(min(1, max(chances, default=0)) ** READER_POWER)
 
 
 def contradiction(model: str, reply: str, samples: Sequence[str]) -> float:
     """From 0 to 1: how far the samples, on average, contradict the claim that they contradict most."""
-    if not (own := claims(reply)):
-        return 0.0
-    inferred = shared_cross_encoder(model).infer([(sample[:1500], claim) for claim in own for sample in samples])
-    return float(np.exp(inferred[:, 0]).reshape(len(own), -1).mean(1).max())
+
+    def against(claim: str) -> float:
+        said, others = _YES_OR_NO.match(claim), [_YES_OR_NO.match(sample) for sample in samples]
+        if said and all(others):
+            return float(np.mean([other[1].lower() != said[1].lower() for other in others if other]))
+        inferred = shared_cross_encoder(model).infer([(sample[:1500], claim) for sample in samples])
+        return float(np.exp(inferred[:, 0]).mean())
+
+    return max(map(against, claims(reply)), default=0.0)

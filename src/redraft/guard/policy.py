@@ -65,6 +65,7 @@ class ReleasePolicy(Strict):
     pack: str
     harm_threshold: float = Field(gt=0, le=1)
     entailment: str
+    reader: str
     faithfulness_threshold: Share
     consistency_threshold: Share
     samples: int = Field(ge=1, le=20)

@@ -21,6 +21,7 @@ from redraft.models import Request
 from redraft.rewriter import Rewriter
 from redraft.rewriter.release import AT_RISK
 from redraft.settings import in_workspace
+from redraft.text import words
 from redraft.traces.record import Decision, Trace
 from redraft.traces.store import TraceStore
 from redraft.turns import Turn
@@ -58,7 +59,9 @@ class Guard:
             self.router.route([trial])
         if self.evidence:
             passages = tuple(self.evidence.retrieve([trial.prompt])[0])
-            self._checks.mechanisms["faithfulness"]([Case(trial, passages=passages)], [passages[0].text])
+            # A statement and a bare answer, since each has a model of its own.
+            texts = ["The shop is open.", max(words(passages[0].text), key=len, default="")]
+            self._checks.mechanisms["faithfulness"]([Case(trial, passages=passages)] * 2, texts)
 
     def __call__(self, prompt: str, response: str = "") -> Case:
         return self.run([Turn(prompt, response)])[0]

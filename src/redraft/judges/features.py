@@ -15,7 +15,7 @@ from scipy.special import expit
 
 from redraft.judges.heads import About, Array, Heads
 from redraft.models.encoder import shared_encoder
-from redraft.text import copied_share, phrases, segments, sentences, stems, words
+from redraft.text import bearing_on, copied_share, phrases, segments, sentences, stems, words
 from redraft.turns import CONTINUE, Turn
 
 WORDING_BUCKETS = 2048
@@ -91,7 +91,7 @@ class Features:
         """How far the original contradicts, and bears out, the text's worst and average sentence."""
         claims = [segments(case.text) for case in cases]
         pairs = [
-            (_about(claim, case.original), claim) for case, own in zip(cases, claims, strict=True) for claim in own
+            (bearing_on(claim, case.original), claim) for case, own in zip(cases, claims, strict=True) for claim in own
         ]
         found = np.split(self._infer(pairs), np.cumsum([len(own) for own in claims])[:-1])
         return np.array(
@@ -100,7 +100,7 @@ class Features:
 
     def _block_retained(self, cases: Sequence[Case]) -> Array:
         """How far the text still says the original, which here is one sentence."""
-        inferred = self._infer([(_about(case.original, case.text), case.original) for case in cases])
+        inferred = self._infer([(bearing_on(case.original, case.text), case.original) for case in cases])
         nearest = [
             (self.encoder.encode(segments(case.text)) * self.encoder.encode([case.original])).sum(-1).max(0)
             for case in cases
@@ -154,13 +154,6 @@ def _opening(text: str) -> str:
     first = sentences(text)[:2]
     start = first[0] if first and len(first[0].split()) > 5 else " ".join(first)
     return " ".join(start.split()[:OPENING_WORDS])
-
-
-def _about(claim: str, source: str, most: int = 4) -> str:
-    """The few sentences of `source` that bear most on `claim`, so that a long source is searched whole."""
-    pieces, wanted = segments(source), stems(claim)
-    best = sorted(range(len(pieces)), key=lambda index: -len(wanted & stems(pieces[index])))[:most]
-    return " ".join(pieces[index] for index in sorted(best))
 
 
 def _overlap(text: str, other: str) -> list[float]:

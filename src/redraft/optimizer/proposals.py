@@ -42,7 +42,8 @@ class Proposer:
                 if self.origins[child].objection is None:
                     accepted.append(child)
 
-        while self._heirs and len(accepted) < count:
+        # One a round: they lost to the parent once, so new edits keep the other places.
+        while self._heirs and not accepted:
             offer(self._heirs.pop(0), "the earlier run")
         if len(accepted) == count:
             return accepted
