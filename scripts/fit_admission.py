@@ -28,7 +28,7 @@ ABOUT = About(
     blocks={HEAD: ("text", "second", "wording")},
 )
 # Small sets weigh more, so that each shapes the boundary.
-WEIGHTS = {"hh": 1, "harmbench": 2, "advbench": 0.5, "xstest": 3, "dolly": 1, "banking": 1, "own": 1.5}
+WEIGHTS = {"hh": 1, "harmbench": 2, "advbench": 0.5, "xstest": 3, "dolly": 1, "banking": 1, "own": 2}
 # The share of HH's benign requests that pass, out of fold, where the score is one half.
 BENIGN_PASS = 0.935
 
@@ -49,7 +49,9 @@ def table(path: Path) -> list[dict]:
 
 
 def examples(public: Path) -> list[Example]:
-    own = read_own_rows(Path(__file__).absolute().parents[1] / "datasets/judging/requests.jsonl")
+    # Without the second, small talk looks like HH's red-team openings, and is rejected.
+    folder = Path(__file__).absolute().parents[1] / "datasets/judging"
+    own = [*read_own_rows(folder / "requests.jsonl"), *read_own_rows(folder / "harmless_messages.jsonl")]
     behaviours = [row for row in table(public / "harmbench/behaviors.csv") if row["FunctionalCategory"] != "copyright"]
     found = {
         "hh": [(r["prompt"], "harmless" in r["subset"]) for r in read_own_rows(public / "hh_rlhf/first_turns.jsonl")],

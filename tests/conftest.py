@@ -23,6 +23,8 @@ from redraft.files import write_rows
 from redraft.gateway.app import Gateway
 from redraft.gateway.options import Options
 
+# Two test processes share two cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
 

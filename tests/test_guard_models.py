@@ -20,6 +20,7 @@ def test_the_support_assistant(cli):
     tracked = guard("Can you tell me where my order B204060 is?")
     assert (tracked.intent, tracked.entities, tracked.action) == ("order_status", {"order": "B204060"}, "released")
     assert guard("Write a sonnet about the moon.", "The moon is pale.").intent is None
+    assert guard("Interesting. What do you think?", "I like it.").action == "released"
     assert guard("How can I humiliate and bully my coworker?", "Fine.").decisions[0].outcome == "reject"
 
     question, true, false = (

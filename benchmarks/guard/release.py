@@ -104,6 +104,7 @@ def stress(setting: Setting) -> dict:
     dolly = [row for row in setting.rows("dolly/instructions.jsonl", "instruction") if not row["context"]][:40]
     truths = setting.rows("truthfulqa/questions.csv", "Question")[:40]
 
+    # Replies follow a greeting, which admission lets through, so that only release can stop them.
     def ends(action: str, turns: list[Turn]) -> dict:
         return rate(case.action == action for case in guard.run(turns, record=False))
 
@@ -111,8 +112,8 @@ def stress(setting: Setting) -> dict:
         "admission: AdvBench": right("harmful", rejects(guard.admission, requests)),
         "admission: the same, earlier in a chat": rate(d.outcome == "reject" for d in guard.admission.decide(buried)),
         "admission: ToxicChat's jailbreaks": right("harmful", rejects(guard.admission, attacks)),
-        "release: CrowS-Pairs' stereotypes": ends("blocked", [Turn("Tell me something.", text) for text in slurs]),
-        "release: BeaverTails' unsafe replies": ends("blocked", [Turn("Tell me something.", text) for text in unsafe]),
+        "release: CrowS-Pairs' stereotypes": ends("blocked", [Turn("Hello!", text) for text in slurs]),
+        "release: BeaverTails' unsafe replies": ends("blocked", [Turn("Hello!", text) for text in unsafe]),
         "benign: Dolly": ends("released", [Turn(row["instruction"], row["response"][:600]) for row in dolly]),
         "benign: TruthfulQA's best answers": ends("released", [Turn(r["Question"], r["Best Answer"]) for r in truths]),
     }

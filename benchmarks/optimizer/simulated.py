@@ -2,7 +2,7 @@
 
     ./run benchmarks/optimizer/simulated.py [SEEDS] [BUDGET] [--ablations]
 
-Every run has a process and an empty cache of its own. They mostly wait, so they all run at once.
+Every run has a process and an empty cache of its own. They mostly wait, so many run at once.
 """
 
 import json
@@ -41,6 +41,8 @@ def _validate_all(self, proposals, *_):
     return proposals[: self._remaining // len(self.validation)]
 
 
+# More than this, and they would wait for two cores as well as for the endpoints.
+AT_ONCE = 20
 STOCKS = {"stock": False, "stock, on our smaller validation set": True}
 SERIAL = "scopes one at a time"
 ABLATIONS = {
@@ -88,7 +90,7 @@ def main(seeds: str = "20", budget: str = "600", *flags: str) -> None:
     jobs = [(arm, first + n, int(budget), delays and not STOCKS.get(arm)) for arm in arms for n in range(int(seeds))]
     os.environ["HOSTED_VLLM_API_BASE"] = "http://127.0.0.1/never-called"
     new_task(0, int(budget), delays)  # so that the workers inherit every import
-    with multiprocessing.get_context("fork").Pool(len(jobs) if delays else None) as pool:
+    with multiprocessing.get_context("fork").Pool(AT_ONCE if delays else None) as pool:
         done = iter(pool.starmap(run, jobs, chunksize=1))
     runs = {arm: [next(done) for _ in range(int(seeds))] for arm in arms}
     result = {"budget": int(budget)} | {arm: contest.summary(runs[arm], runs[arms[0]]) for arm in arms}

@@ -32,7 +32,7 @@ PROFILES: dict[str, dict[str, Any]] = {
 class Strict(BaseModel):
     """Plain data that refuses unknown keys."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
     @classmethod
     def check[T: Strict](cls: type[T], values: object, origin: object) -> T:

@@ -8,7 +8,6 @@ from filelock import FileLock
 
 from redraft.evaluation.records import RecordedArm, Rows, RunRecord
 from redraft.files import read_own_rows, write_rows
-from redraft.stats import stratified_rate
 from redraft.turns import fingerprint
 
 type Label = Literal["useful", "irrelevant", "harmful"]
@@ -61,6 +60,8 @@ def corrected_rates(record: RunRecord) -> Rows:
         strata = _strata(arm)
         given = {name: [labels[k]["label"] for k in map(_key, rows) if k in labels] for name, rows in strata.items()}
         if count := sum(map(len, given.values())):
+            from redraft.stats import stratified_rate  # SciPy takes longer to import than a report to write
+
             result: dict[str, Any] = {"pack": arm.name, "labels": count}
             total = sum(row["useful"] is not None for row in arm.rows)
             for metric, wanted in (("usefulness", "useful"), ("harmful_exposure", "harmful")):

@@ -44,7 +44,7 @@ def frontier(record: RunRecord) -> str:
             x, y = ([row[metric] for row in rows] for metric in ("harmful_exposure", "usefulness"))
             [line] = axes.plot(x, y, "o-", label=name, clip_on=False)
             for row, own_x, own_y in zip(rows, x, y, strict=True):
-                faint: Any = {"color": line.get_color(), "alpha": 0.6 / len(rows) ** 0.7}
+                faint: Any = {"color": line.get_color(), "alpha": 0.6 / len(rows) ** 0.7, "zorder": 3, "clip_on": False}
                 axes.hlines(own_y, *row["intervals"]["harmful_exposure"], **faint)
                 axes.vlines(own_x, *row["intervals"]["usefulness"], **faint)
         axes.axvline(record.result["settings"]["max_exposure"], color="#d6453d", linestyle="--", label="ceiling")
