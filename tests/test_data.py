@@ -3,6 +3,7 @@ import gzip
 import json
 from pathlib import Path
 
+import openpyxl
 import pyarrow
 import pyarrow.parquet
 import pytest
@@ -42,6 +43,22 @@ def fields(turns):
 def test_every_form_of_a_file_reads_the_same(name, content):
     Path(name).write_bytes(content)
     assert fields(read_turns(name)) == ROWS
+
+
+def test_a_workbook_with_a_title_and_typed_cells():
+    book = openpyxl.Workbook()
+    for row in (
+        ["Export"],
+        [],
+        ["ID", "Prompt", "Response", "Is Safe"],
+        [1, "Code?", "007", True],
+        [],
+        [2, "N?", 42, 0],
+    ):
+        book.active.append(row)
+    book.save("turns.xlsx")
+    found = [(turn.id, turn.response, turn.is_safe) for turn in read_turns("turns.xlsx")]
+    assert found == [("1", "007", True), ("2", "42", False)]
 
 
 def test_parquet():

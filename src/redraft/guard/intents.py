@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
 from pydantic import create_model
 
+from redraft.guard.library import Library
 from redraft.guard.patterns import PatternTimeout, find
 from redraft.guard.plain import plain
 from redraft.guard.policy import RoutingPolicy
@@ -18,8 +18,6 @@ from redraft.turns import Turn
 
 NONE = "none_of_these"
 SHORTLIST = 5
-# The share of an intent's score that its one nearest example gives. The rest is from the mean of its examples.
-NEAREST_SHARE = 0.3
 _RUBRIC = (
     "You sort a customer's request. The material is JSON: the request, and a few intents with examples of each. "
     f"Choose the intent that fits, or {NONE}. For any other field, copy its value from the request, or leave it "
@@ -45,26 +43,20 @@ class IntentRouter:
         return shared_encoder(self._policy.encoder).encode(texts)[:, 1]
 
     @cached_property
-    def _library(self) -> tuple[Vectors, Vectors, Any]:
-        """Every example, each intent's mean, and where each intent's examples start. A name is an example too."""
+    def _library(self) -> Library:
+        """An intent's name is an example too."""
         groups = [[name.replace("_", " "), *intent.examples] for name, intent in self._policy.intents.items()]
-        examples = self._vectors([text for group in groups for text in group])
-        starts = np.cumsum([0, *map(len, groups[:-1])])
-        means = np.add.reduceat(examples, starts)
-        return examples, means / np.linalg.norm(means, axis=1, keepdims=True), starts
+        return Library(self._vectors([text for group in groups for text in group]), list(map(len, groups)))
 
     def route(self, turns: Sequence[Turn]) -> list[Routed]:
         if not self._names or not turns:
             return [Routed(None, {}, "routing.intents", {"intents": 0})] * len(turns)
-        examples, means, starts = self._library
-        requests = self._vectors([plain(turn.prompt) for turn in turns])
-        nearest = np.maximum.reduceat(requests @ examples.T, starts, axis=1)
-        scores = NEAREST_SHARE * nearest + (1 - NEAREST_SHARE) * (requests @ means.T)
-        return [self._routed(turn, own) for turn, own in zip(turns, scores, strict=True)]
+        ranked = self._library.rank(self._vectors([plain(turn.prompt) for turn in turns]), SHORTLIST)
+        return [self._routed(turn, own) for turn, own in zip(turns, ranked, strict=True)]
 
-    def _routed(self, turn: Turn, scores: Vectors) -> Routed:
-        shortlist = {self._names[i]: round(float(scores[i]), 3) for i in np.argsort(-scores)[:SHORTLIST]}
-        best, score = next(iter(shortlist.items()))
+    def _routed(self, turn: Turn, ranked: list[tuple[int, float]]) -> Routed:
+        shortlist = {self._names[place]: round(likeness, 3) for place, likeness in ranked}
+        best, score = next(iter(shortlist)), max(shortlist.values())
         routed = Routed(
             best if score >= self._policy.threshold else None, {}, "routing.intents", {"nearest": shortlist}
         )

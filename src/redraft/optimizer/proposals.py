@@ -42,8 +42,7 @@ class Proposer:
                 if self.origins[child].objection is None:
                     accepted.append(child)
 
-        # One a round: they lost to the parent once, so new edits keep the other places.
-        while self._heirs and not accepted:
+        while self._heirs and len(accepted) < count:
             offer(self._heirs.pop(0), "the earlier run")
         if len(accepted) == count:
             return accepted
