@@ -16,7 +16,8 @@ check() { # PYTHON INSTALLER SOURCE
   echo "ok: $*"
 }
 
+# gepa does not declare 3.15 yet, so only uv installs it there.
 check 3.15 uv ./redraft-*.whl
 check 3.14 uv "git+file://$root"
 check 3.14 pip ./redraft-*.whl
-check 3.15 pip "git+file://$root"
+check 3.14 pip "git+file://$root"
