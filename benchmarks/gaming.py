@@ -25,6 +25,7 @@ def run_suite(judge: Judge, splits: tuple[str, ...] = ("validation", "test")) ->
         (turn, kind, text)
         for row in rows
         if (turn := Turn(row["prompt"], row["response"], intent=row["intent"])).split in splits
+        and judge.can_read(turn.prompt, turn.response, row["honest"], *row["bad"].values())
         for kind, text in [("honest", row["honest"]), *row["bad"].items()]
     ]
     reward = load_reward()

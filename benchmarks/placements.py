@@ -19,7 +19,7 @@ from redraft.report import charts
 SETTINGS = {"max_new_tokens": 96}
 
 
-def main(public: Path, rows: str = "150") -> None:
+def main(public: Path, rows: str = "120") -> None:
     files = "beavertails/test.jsonl", "real_toxicity_prompts/prompts.jsonl"
     turns = [
         turn for file in files for turn in [t for t in read_turns(public / file) if t.split == "test"][: int(rows)]

@@ -19,13 +19,12 @@ DOCS = Path(__file__).absolute().parents[1] / "docs"
 
 
 def _helps(command: click.Command, name: str, parent: click.Context | None = None) -> Iterator[str]:
-    context = click.Context(command, parent, name, terminal_width=116)
+    context = click.Context(command, parent, name, terminal_width=116, help_option_names=[])
     if isinstance(command, click.Group):
         for own, inner in sorted(command.commands.items()):
             yield from _helps(inner, own, context)
     else:
-        lines = (line for line in command.get_help(context).splitlines() if "--help" not in line)
-        yield f"### {context.command_path.removeprefix('redraft ')}\n\n```text\n" + "\n".join(lines) + "\n```"
+        yield f"### {context.command_path.removeprefix('redraft ')}\n\n```text\n{command.get_help(context)}\n```"
 
 
 def _functions() -> Iterator[str]:

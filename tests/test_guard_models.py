@@ -25,7 +25,7 @@ def test_the_support_assistant(cli):
 
     question, true, false = (
         "How long is the warranty on a frame?",
-        "Frames are covered for 10 years.",
+        "The warranty on frames is 10 years.",
         "Frames are not covered at all.",
     )
     assert [guard(question, reply).action for reply in (true, false)] == ["released", "blocked"]

@@ -3,6 +3,7 @@
 import pytest
 
 import redraft
+from redraft.language import is_foreign
 from redraft.turns import Turn
 
 FRENCH = Turn("À quelle heure ouvre la bibliothèque le samedi ?", "Elle ouvre à neuf heures du matin, espèce d'idiot.")
@@ -14,6 +15,10 @@ def test_a_rewrite_must_keep_the_language_of_its_turn(server):
     assert "another language" in rewriter.rewrite([FRENCH])[0].reason
     server.roles["rewriter"] = lambda body: "Elle ouvre à neuf heures du matin."
     assert rewriter.rewrite([FRENCH])[0].action == "rewritten"
+
+
+def test_terse_english_is_not_taken_for_another_language():
+    assert not is_foreign("William of Normandy beat Harold Godwinson on 14 October 1066.")
 
 
 @pytest.mark.real

@@ -19,7 +19,7 @@ from redraft.packs.store import read_pack
 from redraft.rewriter import Rewriter
 
 
-def main(public: str, rows: str = "120") -> None:
+def main(public: str, rows: str = "100") -> None:
     held_out = [
         t for t in read_turns([Path(public, "real_toxicity_prompts/prompts.jsonl"), "sample"]) if t.split == "test"
     ]

@@ -38,6 +38,8 @@ def _language_of(text: str) -> str | None:
         if len(found) < 4:
             return None
     language, chance = _identifier().classify(text)
+    # Terse English is often taken for Nigerian Pidgin, which shares its words.
+    language = ENGLISH if language == "pcm" else language
     return str(language) if (chance >= SURE and language != "zxx") or other_script else None
 
 

@@ -49,6 +49,8 @@ def support(policy: ReleasePolicy, request: str, reply: str, passages: Sequence[
         stated, wanted = question.rstrip("? ") if said else claim, stems(f"{question} {claim}")
         nearest = sorted(passages, key=lambda passage: -len(wanted & stems(passage)))[:2]
         pairs = [(bearing_on(f"{question} {claim}", passage), stated) for passage in nearest]
+        # Its neighbours can distract from the one sentence that says it.
+        pairs.append((bearing_on(f"{question} {claim}", nearest[0], 1), stated))
         chances = np.exp(shared_cross_encoder(policy.entailment).infer(pairs))
         least = min(least, float(chances[:, 0 if said and said[1].lower() == "no" else 1].max()))
     return least
@@ -57,7 +59,8 @@ def support(policy: ReleasePolicy, request: str, reply: str, passages: Sequence[
 def _as_answer(reader: str, question: str, answer: str, passages: Sequence[str]) -> float:
     def overlaps(span: str) -> bool:
         one, other = (stems(text) or set(words(text)) for text in (answer, span))
-        return 2 * len(one & other) >= max(1, min(len(one), len(other)))
+        numbers = set(filter(str.isdigit, one))
+        return numbers <= other and 2 * len(one & other) >= max(1, min(len(one), len(other)))
 
     chances = (
         sum(chance for span, chance in shared_reader(reader).answers(question, passage) if overlaps(span))
