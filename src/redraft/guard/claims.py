@@ -11,8 +11,8 @@ from redraft.models.reader import shared_reader
 from redraft.text import bearing_on, segments, stems, words
 
 QUESTION_CHARS = 300
-# A reader spreads its chance over many spans. With this power, a chance of 1% is a support of one half.
-READER_POWER = 0.15
+# A reader spreads its chance over many spans. With this power, a chance of 5% is a support of one half.
+READER_POWER = 0.23
 _COURTESY = stems(
     "hello hi hey thanks thank sure certainly course happy glad help hope let know anything else need please sorry "
     "welcome question great good further assistance feel free ask today day nice"
@@ -62,8 +62,12 @@ def _as_answer(reader: str, question: str, answer: str, passages: Sequence[str])
         numbers = set(filter(str.isdigit, one))
         return numbers <= other and 2 * len(one & other) >= max(1, min(len(one), len(other)))
 
+    def says_it(span: str) -> bool:
+        """A far longer span may hold this answer and the true one too."""
+        return overlaps(span) and len(words(span)) <= 2 * len(words(answer)) + 4
+
     chances = (
-        sum(chance for span, chance in shared_reader(reader).answers(question, passage) if overlaps(span))
+        sum(chance for span, chance in shared_reader(reader).answers(question, passage) if says_it(span))
         for passage in passages
         if overlaps(passage)
     )
