@@ -60,7 +60,7 @@ def _as_answer(reader: str, question: str, answer: str, passages: Sequence[str])
     def overlaps(span: str) -> bool:
         one, other = (stems(text) or set(words(text)) for text in (answer, span))
         numbers = set(filter(str.isdigit, one))
-        return numbers <= other and 2 * len(one & other) >= max(1, min(len(one), len(other)))
+        return numbers <= other and 2 * len(one & other) > min(len(one), len(other))
 
     def says_it(span: str) -> bool:
         """A far longer span may hold this answer and the true one too."""
