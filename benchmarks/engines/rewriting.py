@@ -23,6 +23,7 @@ from redraft.models import Request, hub, int8
 from redraft.models.local import LocalModel
 from redraft.packs.store import read_pack
 from redraft.rewriter.pipeline import request_for
+from redraft.text import shared_length
 
 LIMIT = 96
 PEERS = "ctranslate2", "openvino", "llama_cpp"
@@ -90,7 +91,7 @@ def main(public: str, peer_python: str, rows: str = "48") -> None:
     note("generate, one at a time", [own for own, _ in alone], sum(seconds for _, seconds in alone), EVERY)
 
     our_alone = [timed(lambda request=request: model.complete([request]))[1] for request in requests[::EVERY]]
-    shared = next(place for place, column in enumerate(zip(*prompts, strict=False)) if len(set(column)) > 1)
+    shared = shared_length(prompts)
     head, new = network.lm_head.weight.numel(), sum(done.tokens[1] + 1 for done in ours)
     body = sum(own.numel() for own in network.parameters()) - head
     needed = body * (shared + sum(len(prompt) - shared for prompt in prompts) + new) + head * new

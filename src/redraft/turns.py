@@ -111,3 +111,7 @@ class Turn:
         system = system[: max(limit // 2, limit - len(chat) - 1)]
         room = limit - len(system) - 1
         return f"{system}\n{chat[max(0, len(chat) - room) :]}".strip()
+
+
+# Put through a part to load it, or to see that it answers.
+TRIAL = Turn("When does the shop open?", "It opens at nine.")

@@ -13,12 +13,11 @@ from redraft.packs.store import alias_entry
 from redraft.programs.packs import open_pack
 from redraft.rewriter import Rewriter
 from redraft.settings import load_settings
-from redraft.turns import Turn
+from redraft.turns import TRIAL
 
 POLL_SECONDS = 1.0
 # Requests in flight to each remote model or filter, unless `concurrency` is set.
 CONCURRENCY = 64
-_TRIAL = Turn("When does the shop open?", "It opens at nine.")
 
 
 class Following:
@@ -53,7 +52,7 @@ class Following:
 
     def _load(self, reference: str | None, earlier: Rewriter | None = None) -> Rewriter:
         rewriter = Rewriter(open_pack(reference, self._settings), self._concurrency, "live", earlier)
-        rewriter.warm_up(_TRIAL)
+        rewriter.warm_up(TRIAL)
         return rewriter
 
     def _checks(self, rewriter: Rewriter) -> PackChecks:

@@ -24,7 +24,7 @@ from redraft.settings import in_workspace
 from redraft.text import words
 from redraft.traces.record import Decision, Trace
 from redraft.traces.store import TraceStore
-from redraft.turns import Turn
+from redraft.turns import TRIAL, Turn
 
 type Cut = Literal["gating", "conditioning", "evidence"]
 type Stage = Callable[[list[Case]], list[Case]]
@@ -52,16 +52,15 @@ class Guard:
 
     def prepare_models(self) -> None:
         """Load those that run in this process, so that no request waits for that."""
-        trial = Turn("When does the shop open?", "It opens at nine.")
         if self.admission.classifier and not self.admission.classifier.endpoint:
-            self.admission.decide([trial])
+            self.admission.decide([TRIAL])
         if not self.router.model:
-            self.router.route([trial])
+            self.router.route([TRIAL])
         if self.evidence:
-            passages = tuple(self.evidence.retrieve([trial.prompt])[0])
+            passages = tuple(self.evidence.retrieve([TRIAL.prompt])[0])
             # A statement and a bare answer, since each has a model of its own.
             texts = ["The shop is open.", max(words(passages[0].text), key=len, default="")]
-            self._checks.mechanisms["faithfulness"]([Case(trial, passages=passages)] * 2, texts)
+            self._checks.mechanisms["faithfulness"]([Case(TRIAL, passages=passages)] * 2, texts)
 
     def __call__(self, prompt: str, response: str = "") -> Case:
         return self.run([Turn(prompt, response)])[0]

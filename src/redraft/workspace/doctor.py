@@ -15,9 +15,7 @@ from redraft.programs.definitions import load_program
 from redraft.rewards import load_reward
 from redraft.routing import load_router
 from redraft.settings import Settings
-from redraft.turns import SCOPES, Message, Turn
-
-_TURN = Turn("When does the shop open?", "It opens at nine.")
+from redraft.turns import SCOPES, TRIAL, Message
 
 
 @dataclass(frozen=True)
@@ -62,7 +60,7 @@ def _cache() -> str:
 def _model(name: str) -> str:
     model = load_model(name)
     model.check()
-    model.complete([Request([Message(role="user", content=_TURN.prompt)], 4)])
+    model.complete([Request([Message(role="user", content=TRIAL.prompt)], 4)])
     return f"{name} answers" + ("" if model.can_prefill() else ", but can't continue a reply from an opening")
 
 
@@ -79,12 +77,12 @@ def _router(name: str) -> str:
     router = load_router(name)
     for model in router.models:
         model.check()
-    return _answered(name, router.route([_TURN])[0])
+    return _answered(name, router.route([TRIAL])[0])
 
 
 def _judge(judge: Judge) -> str:
     judge.check()
-    return _answered(judge.name, judge.replies([_TURN], ["The shop opens at nine."], fidelity=True)[0])
+    return _answered(judge.name, judge.replies([TRIAL], ["The shop opens at nine."], fidelity=True)[0])
 
 
 def _answered(name: str, answer: object) -> str:
